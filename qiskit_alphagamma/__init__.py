@@ -1,0 +1,1 @@
+"""Attacks, robustness certificates, privacy and optimal noise for Qiskit classifiers."""

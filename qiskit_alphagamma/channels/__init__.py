@@ -1,0 +1,1 @@
+"""Noise channels as Aer errors, and running classifiers on Aer."""

@@ -1,0 +1,1 @@
+"""Classifiers, their readouts and encodings, training and importers."""

@@ -1,0 +1,1 @@
+"""Whole experiments: verification, audits, sweeps, plots and the estimator."""

@@ -1,0 +1,1 @@
+"""Effects, states and the maps between them, as plain arrays."""

@@ -1,0 +1,102 @@
+"""The interface that every form of a measurement shares."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from functools import cached_property
+from typing import TypeAlias
+
+import numpy as np
+
+from .arrays import Array, chunks, qubit_count
+from .limits import require_dense, require_memory
+
+#: Takes coefficients c (N, K) to the rows Σ_k c_ik M_k ψ_i.
+Pullback: TypeAlias = Callable[[Array], Array]
+
+
+class Spectrum(ABC):
+    """A Hermitian operator Σ_j values[j] P_j, where each projector P_j has rank 1 or more."""
+
+    values: Array
+
+    @abstractmethod
+    def populations(self, vectors: Array) -> Array:
+        """⟨ψ_i|P_j|ψ_i⟩, shape (N, J)."""
+
+    @abstractmethod
+    def transform(self, vectors: Array, factors: Array) -> Array:
+        """The rows Σ_j factors[i, j] P_j ψ_i."""
+
+    @abstractmethod
+    def eigenvector(self, index: int) -> Array:
+        """A unit vector in the range of P_index."""
+
+
+class Effects(ABC):
+    """K positive operators M_k that sum to the identity. Class k has probability Tr[M_k ρ].
+
+    Instances are immutable. Vectors are rows, real or complex, and need not be normalised.
+    """
+
+    num_classes: int
+    dim: int
+    #: How many rows a call should get at least, to amortise reading the effects from memory.
+    batch_rows: int = 1
+
+    @property
+    def num_qubits(self) -> int:
+        return qubit_count(self.dim)
+
+    @abstractmethod
+    def linearize(self, vectors: Array) -> tuple[Array, Pullback]:
+        """⟨ψ_i|M_k|ψ_i⟩ as (N, K), and a pullback that reuses the work done for it."""
+
+    @abstractmethod
+    def spectrum(self, coefficients: Array) -> Spectrum:
+        """The eigendecomposition of Σ_k coefficients[k] M_k."""
+
+    @abstractmethod
+    def mixed(self, matrix: Array) -> Effects:
+        """The effects Σ_j matrix[k, j] M_j, in the same form."""
+
+    @abstractmethod
+    def mean_eigenvalues(self) -> Array:
+        """Tr M_k / d: the class probabilities of the maximally mixed state."""
+
+    def eigenvalue_range(self, coefficients: Array) -> tuple[float, float]:
+        """The least and the greatest eigenvalue of Σ_k coefficients[k] M_k."""
+        values = self.spectrum(coefficients).values
+        return float(values.min()), float(values.max())
+
+    def apply(self, vectors: Array, coefficients: Array) -> Array:
+        """The rows Σ_k c_ik M_k ψ_i, for coefficients (N, K) or (K,)."""
+        shape = (len(vectors), self.num_classes)
+        return self.linearize(vectors)[1](np.broadcast_to(coefficients, shape))
+
+    def probabilities(self, states: Array) -> Array:
+        """Tr[M_k ρ_i] as (N, K), for pure states (N, d) or mixed states (N, d, d)."""
+        if states.ndim == 2:
+            return self.linearize(states)[0]
+        flat = self.matrices.reshape(self.num_classes, -1)
+        result: Array = (states.reshape(len(states), -1) @ flat.conj().T).real
+        return result
+
+    @cached_property
+    def matrices(self) -> Array:
+        """The effects as (K, d, d). Refused where d is large."""
+        what = f"Writing out {self.num_classes} effects"
+        require_dense(self.num_qubits, what)
+        require_memory(16 * self.num_classes * self.dim**2, what, "Use fewer classes or qubits.")
+        return self._matrices()
+
+    def _matrices(self) -> Array:
+        matrices = np.empty((self.num_classes, self.dim, self.dim), complex)
+        for rows in chunks(self.dim, self.dim, self.batch_rows):
+            basis = np.eye(rows.stop - rows.start, self.dim, rows.start, dtype=complex)
+            pull = self.linearize(basis)[1]
+            for k, unit in enumerate(np.eye(self.num_classes)):
+                # M e_i is column i, which is the conjugate of row i.
+                matrices[k, rows] = pull(np.tile(unit, (len(basis), 1))).conj()
+        return matrices

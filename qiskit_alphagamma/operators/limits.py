@@ -1,0 +1,45 @@
+"""Sizes past which a request is refused before anything is allocated."""
+
+#: The widest register. One state takes 256 MB.
+MAX_QUBITS = 24
+#: The widest set of qubits on which a d × d matrix is built. One matrix takes 256 MB.
+MAX_DENSE_QUBITS = 12
+#: The largest single array.
+MAX_ARRAY_BYTES = 8 * 2**30
+
+
+def format_bytes(size: float) -> str:
+    """A size in the largest binary unit that keeps it at 1 or more."""
+    for unit in ("B", "KiB", "MiB", "GiB", "TiB", "PiB"):
+        if size < 1024:
+            return f"{size:.4g} {unit}"
+        size /= 1024
+    return f"{size:.4g} EiB"
+
+
+def require_memory(size: int, what: str, remedy: str, limit: int = MAX_ARRAY_BYTES) -> None:
+    """Refuse `what` if it takes more than `limit` bytes."""
+    if size > limit:
+        raise ValueError(
+            f"{what} would need {format_bytes(size)} of memory; the limit is "
+            f"{format_bytes(limit)}. {remedy}"
+        )
+
+
+def require_width(num_qubits: int, what: str, remedy: str = "Use fewer qubits.") -> None:
+    """Refuse a register that is too wide to simulate."""
+    if num_qubits > MAX_QUBITS:
+        raise ValueError(
+            f"{what} has {num_qubits} qubits, and a state of n qubits takes 16·2ⁿ bytes of "
+            f"memory; the limit is {MAX_QUBITS} qubits. {remedy}"
+        )
+
+
+def require_dense(num_qubits: int, what: str, remedy: str = "Use fewer qubits.") -> None:
+    """Refuse a d × d matrix on too many qubits."""
+    if num_qubits > MAX_DENSE_QUBITS:
+        raise ValueError(
+            f"{what} needs full matrices on {num_qubits} qubits, "
+            f"{format_bytes(16 * 4**num_qubits)} of memory each; the limit is "
+            f"{MAX_DENSE_QUBITS} qubits. {remedy}"
+        )

@@ -1,0 +1,62 @@
+"""Effects applied through a circuit, which is never written out as a matrix."""
+
+from __future__ import annotations
+
+from typing import Protocol
+
+from .arrays import Array
+from .effects import Effects, Pullback, Spectrum
+
+
+class Unitary(Protocol):
+    """A unitary U that is known by its action on rows."""
+
+    def forward(self, vectors: Array) -> Array:
+        """The rows U ψ_i."""
+
+    def backward(self, vectors: Array) -> Array:
+        """The rows U† ψ_i."""
+
+
+class RotatedEffects(Effects):
+    """The effects U† M_k U, where `inner` gives M_k."""
+
+    def __init__(self, unitary: Unitary, inner: Effects) -> None:
+        self.unitary, self.inner = unitary, inner
+        self.num_classes, self.dim = inner.num_classes, inner.dim
+        self.batch_rows = max(2, inner.batch_rows)
+
+    def linearize(self, vectors: Array) -> tuple[Array, Pullback]:
+        values, pull = self.inner.linearize(self.unitary.forward(vectors))
+        return values, lambda coefficients: self.unitary.backward(pull(coefficients))
+
+    def spectrum(self, coefficients: Array) -> Spectrum:
+        return RotatedSpectrum(self.unitary, self.inner.spectrum(coefficients))
+
+    def eigenvalue_range(self, coefficients: Array) -> tuple[float, float]:
+        return self.inner.eigenvalue_range(coefficients)
+
+    def mixed(self, matrix: Array) -> RotatedEffects:
+        return RotatedEffects(self.unitary, self.inner.mixed(matrix))
+
+    def mean_eigenvalues(self) -> Array:
+        return self.inner.mean_eigenvalues()
+
+
+class RotatedSpectrum(Spectrum):
+    """The inner eigenvalues, with every eigenspace turned by U†."""
+
+    def __init__(self, unitary: Unitary, inner: Spectrum) -> None:
+        self._unitary, self._inner = unitary, inner
+        self.values = inner.values
+
+    def populations(self, vectors: Array) -> Array:
+        return self._inner.populations(self._unitary.forward(vectors))
+
+    def transform(self, vectors: Array, factors: Array) -> Array:
+        turned = self._unitary.forward(vectors)
+        return self._unitary.backward(self._inner.transform(turned, factors))
+
+    def eigenvector(self, index: int) -> Array:
+        vector: Array = self._unitary.backward(self._inner.eigenvector(index)[None])[0]
+        return vector

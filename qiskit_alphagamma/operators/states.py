@@ -1,0 +1,33 @@
+"""Conversions between batches of pure and mixed states."""
+
+import numpy as np
+
+from .arrays import Array, qubit_count
+from .limits import require_dense
+
+
+def density_matrices(states: Array) -> Array:
+    """Pure or mixed `states` as (N, d, d)."""
+    if states.ndim == 3:
+        return states
+    require_dense(qubit_count(states.shape[1]), "Simulating mixed states")
+    result: Array = states[:, :, None] * states[:, None, :].conj()
+    return result
+
+
+def ensembles(states: Array) -> Array:
+    """Unnormalised vectors v (N, R, d) with ρ_i = Σ_r |v_ir⟩⟨v_ir|. R is 1 for pure states."""
+    if states.ndim == 2:
+        return states[:, None, :]
+    weights, columns = np.linalg.eigh(states)
+    result: Array = (columns * np.sqrt(np.maximum(weights, 0))[:, None, :]).swapaxes(1, 2)
+    return result
+
+
+def weighted_sums(states: Array, weights: Array) -> Array:
+    """The operators Σ_i weights[i, k] ρ_i, shape (K, d, d)."""
+    if states.ndim == 3:
+        return np.tensordot(weights.T, states, 1)
+    require_dense(qubit_count(states.shape[1]), "Summing states")
+    result: Array = (weights.T[:, None, :] * states.T) @ states.conj()
+    return result

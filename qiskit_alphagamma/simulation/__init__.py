@@ -1,0 +1,1 @@
+"""Qiskit circuits compiled to batched, differentiable programs."""

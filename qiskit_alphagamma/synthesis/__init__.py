@@ -1,0 +1,1 @@
+"""The optimisation problems behind a channel: arrays in, arrays out."""
