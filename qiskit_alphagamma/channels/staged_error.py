@@ -5,17 +5,21 @@ from __future__ import annotations
 import dataclasses
 from typing import Any, Self
 
-import numpy as np
-from qiskit import QuantumCircuit
 from qiskit.circuit import Instruction
 from qiskit.quantum_info import Choi
 
 from ..aer_private import LazyQuantumError, error_location
 from ..operators.limits import require_memory
 from ..operators.stages import Depolarizer, LocalChannel, MeasurePrepare
+from .mixtures import Mixture, choi_matrix, mixture
 
+#: The widest channel that a NoiseModel may hold. Aer turns its errors into 4ⁿ × 4ⁿ matrices, under
+#: options that an error cannot see, and past this width that takes minutes or kills the process.
+MAX_NOISE_MODEL_QUBITS = 5
 #: The widest channel that is written out as a Choi matrix, which then takes 256 MB.
 MAX_CHOI_QUBITS = 6
+
+_WIDE_REMEDY = "Attach a wider channel with with_noise, and run that with to_aer or sample."
 
 
 class StagedError(LazyQuantumError):
@@ -50,8 +54,16 @@ class StagedError(LazyQuantumError):
         """The channel as a step of the exact simulator, on ``qubits`` of a register."""
         return dataclasses.replace(self._stage, qubits=qubits)
 
-    def branches(self) -> list[tuple[QuantumCircuit, float]]:
-        raise NotImplementedError
+    def branches(self) -> Mixture:
+        """The circuits that Aer picks from, each with its probability. Refused past 5 qubits."""
+        require_memory(
+            16 * 16**self.num_qubits,
+            f"As an error in a NoiseModel or a circuit, a channel on {self.num_qubits} qubits "
+            "becomes a superoperator that",
+            f"Aer takes it directly on up to {MAX_NOISE_MODEL_QUBITS} qubits. {_WIDE_REMEDY}",
+            limit=16 * 16**MAX_NOISE_MODEL_QUBITS,
+        )
+        return mixture(self._stage)
 
     def ideal(self) -> bool:
         """Whether the channel is known to do nothing, so that a noise model may leave it out."""
@@ -62,13 +74,10 @@ class StagedError(LazyQuantumError):
         require_memory(
             16 * 16**self.num_qubits,
             f"The Choi matrix of a channel on {self.num_qubits} qubits",
-            f"It is built for up to {MAX_CHOI_QUBITS} qubits. Attach a wider channel with "
-            "with_noise, and run it with to_aer or sample.",
+            f"It is built for up to {MAX_CHOI_QUBITS} qubits. {_WIDE_REMEDY}",
             limit=16 * 16**MAX_CHOI_QUBITS,
         )
-        dim = 2**self.num_qubits
-        images = self._stage.act(np.eye(dim**2, dtype=complex).reshape(-1, dim, dim))
-        return Choi(images.reshape([dim] * 4).swapaxes(1, 2).reshape(dim**2, dim**2))
+        return Choi(choi_matrix(self._stage))
 
     def __setattr__(self, name: str, value: Any) -> None:
         if "_stage" in vars(self) and not name.startswith("_"):

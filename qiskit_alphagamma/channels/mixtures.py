@@ -1,0 +1,71 @@
+"""A stage as a mixture of circuits on its own qubits, the form in which a NoiseModel holds it."""
+
+from __future__ import annotations
+
+from typing import TypeAlias
+
+import numpy as np
+from qiskit import QuantumCircuit
+from qiskit.circuit import Instruction
+
+from ..operators.arrays import Array, qubit_count
+from ..operators.stages import Depolarizer, LocalChannel, MeasurePrepare, Stage
+from ..operators.states import ensembles
+
+Mixture: TypeAlias = list[tuple[QuantumCircuit, float]]
+
+# Qiskit's own conversion drops Kraus operators of weight below 1e-8, which is weak noise lost.
+_NEGLIGIBLE_WEIGHT = 1e-14
+
+
+def choi_matrix(stage: Stage) -> Array:
+    """The Choi matrix of `stage` on its own qubits, input first."""
+    dim = 2 ** len(stage.qubits)
+    images = stage.act(np.eye(dim**2, dtype=complex).reshape(-1, dim, dim))
+    return images.reshape([dim] * 4).swapaxes(1, 2).reshape(dim**2, dim**2)
+
+
+def kraus_circuit(stage: Stage) -> QuantumCircuit:
+    """`stage` as one `kraus` instruction."""
+    dim = 2 ** len(stage.qubits)
+    stacked = ensembles(choi_matrix(stage)[None])[0]
+    return _from_operators(stacked.reshape(-1, dim, dim).swapaxes(1, 2))
+
+
+def _from_operators(operators: Array) -> QuantumCircuit:
+    weights = np.linalg.norm(operators, axis=(1, 2)) ** 2
+    kept = operators[np.argsort(-weights)[: np.count_nonzero(weights > _NEGLIGIBLE_WEIGHT)]]
+    circuit = QuantumCircuit(qubit_count(operators.shape[1]))
+    circuit.append(Instruction("kraus", circuit.num_qubits, 0, list(kept)), circuit.qubits)
+    return circuit
+
+
+def mixture(stage: Depolarizer | LocalChannel | MeasurePrepare) -> Mixture:
+    """Circuits without ancillas, and their probabilities, that average to `stage`."""
+    if isinstance(stage, LocalChannel):
+        return [(kraus_circuit(stage), 1.0)]
+    num_qubits = len(stage.qubits)
+    if isinstance(stage, Depolarizer):
+        kept, chance = QuantumCircuit(num_qubits), 1 - stage.probability
+        kept.id(kept.qubits)
+    else:
+        # Gates and resets merge basis states in pairs, so without an ancilla they cannot even
+        # measure a projector of odd rank. This branch needs Kraus operators.
+        bras = ensembles(stage.measurement.matrices).conj()
+        operators = stage.prepared[:, None, :, None] * bras[:, :, None, :]
+        kept, chance = _from_operators(np.concatenate(operators).astype(complex)), stage.alpha
+    depolarized = [(_random_state(num_qubits, last), (1 - chance) / 2) for last in (False, True)]
+    return [branch for branch in [(kept, chance), *depolarized] if branch[1] > 0]
+
+
+def _random_state(num_qubits: int, last_bit: bool) -> QuantumCircuit:
+    """Set the last qubit to `last_bit` and the others to uniformly random bits."""
+    circuit, last = QuantumCircuit(num_qubits), num_qubits - 1
+    circuit.reset(circuit.qubits)
+    for qubit in range(last):
+        circuit.h(qubit)
+        circuit.cx(qubit, last)
+        circuit.reset(last)
+    if last_bit:
+        circuit.x(last)
+    return circuit
