@@ -33,6 +33,8 @@ class StagedError(LazyQuantumError):
     order: str | None = None
     #: The classifier's qubits on which it acts. ``None`` leaves the choice to ``with_noise``.
     qubits: tuple[int, ...] | None = None
+    #: The width of the classifiers that it fits. ``None`` fits any.
+    register_size: int | None = None
 
     def __init__(
         self, stage: Depolarizer | LocalChannel | MeasurePrepare, *, label_prefix: str
