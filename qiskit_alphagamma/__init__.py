@@ -1,8 +1,53 @@
 """Attacks, robustness certificates, privacy and optimal noise for Qiskit classifiers."""
 
+from .attacks.evasion import AttackResult, fgsm, pgd
+from .certificates.calibration import NoiseCalibration, calibrate_noise
+from .certificates.certify import certify
+from .certificates.characterize import characterize
+from .certificates.counts import certify_counts
+from .certificates.privacy import PrivacyLoss, privacy_loss
+from .certificates.published import depolarizing_epsilon, epsilon_bound, random_rotation_epsilon
+from .certificates.reach import trace_distance_bound
+from .certificates.result import Certificate, CountsCertificate
+from .channels.characterization import characterize_noise
+from .channels.running import sample, to_aer
 from .channels.standard import DepolarizingChannel, random_rotation_channel
+from .classifiers.circuits import amplitude_encoding, angle_encoding, strongly_entangling_layers
+from .classifiers.classifier import QuantumClassifier
+from .classifiers.readout import Readout
+from .evaluation.verification import Verification, verify
+from .operators.characterization import Characterization
+from .training.adam import train
 
 __all__ = [
+    "AttackResult",
+    "Certificate",
+    "Characterization",
+    "CountsCertificate",
     "DepolarizingChannel",
+    "NoiseCalibration",
+    "PrivacyLoss",
+    "QuantumClassifier",
+    "Readout",
+    "Verification",
+    "amplitude_encoding",
+    "angle_encoding",
+    "calibrate_noise",
+    "certify",
+    "certify_counts",
+    "characterize",
+    "characterize_noise",
+    "depolarizing_epsilon",
+    "epsilon_bound",
+    "fgsm",
+    "pgd",
+    "privacy_loss",
     "random_rotation_channel",
+    "random_rotation_epsilon",
+    "sample",
+    "strongly_entangling_layers",
+    "to_aer",
+    "trace_distance_bound",
+    "train",
+    "verify",
 ]

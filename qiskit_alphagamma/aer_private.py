@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from qiskit import QuantumCircuit
 from qiskit.circuit import Instruction
-from qiskit_aer.noise import QuantumError
+from qiskit_aer.noise import NoiseModel, QuantumError
 from qiskit_aer.noise.errors.base_quantum_error import BaseQuantumError
 
 
@@ -30,3 +30,25 @@ class LazyQuantumError(QuantumError):  # type: ignore[misc]
 def error_location(label: str, num_qubits: int) -> Instruction:
     """The instruction at which Aer fires the errors that a noise model holds under `label`."""
     return Instruction("qerror_loc", num_qubits, 0, [], label=label)
+
+
+def quantum_error_for(model: NoiseModel, key: str, qubits: tuple[int, ...]) -> Any:
+    """The error that Aer gives the instruction `key` on `qubits`, or None."""
+    local = model._local_quantum_errors.get(key, {})
+    return local.get(qubits, model._default_quantum_errors.get(key))
+
+
+def readout_errors(model: NoiseModel) -> tuple[Any, dict[tuple[int, ...], Any]]:
+    """The readout error of all qubits, or None, and those that override it on some."""
+    return model._default_readout_error, model._local_readout_errors
+
+
+def delay_errors(model: NoiseModel, delay: Instruction, qubit: int) -> list[Any]:
+    """The relaxation that a model made from a backend adds to `delay`."""
+    passes = model._pass_manager()
+    if passes is None:
+        return []
+    circuit = QuantumCircuit(qubit + 1)
+    circuit.append(delay, [qubit])
+    added = [item.operation for item in passes.run(circuit).data]
+    return [op._quantum_error for op in added if op.name == "quantum_channel"]

@@ -29,7 +29,10 @@ class DiagonalSpectrum(Spectrum):
         return result
 
     def eigenvector(self, index: int) -> Array:
-        return np.eye(1, len(self._group), self._order[self._starts[index]], dtype=complex)[0]
+        result: Array = np.eye(
+            1, len(self._group), self._order[self._starts[index]], dtype=complex
+        )[0]
+        return result
 
 
 class DiagonalEffects(Effects):
@@ -57,4 +60,5 @@ class DiagonalEffects(Effects):
         return result
 
     def _matrices(self) -> Array:
-        return self.table[:, :, None] * np.eye(self.dim)
+        result: Array = self.table[:, :, None] * np.eye(self.dim)
+        return result

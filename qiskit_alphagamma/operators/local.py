@@ -105,4 +105,5 @@ class LocalSpectrum(Spectrum):
     def eigenvector(self, index: int) -> Array:
         rows = np.zeros((self._effects.copies, self._effects.inner.dim), complex)
         rows[0] = self._inner.eigenvector(index)
-        return self._effects.from_inner(rows)[0]
+        result: Array = self._effects.from_inner(rows)[0]
+        return result

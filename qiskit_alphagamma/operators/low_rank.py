@@ -79,7 +79,8 @@ class LowRankSpectrum(Spectrum):
         basis, rank = self._effects.basis, self._effects.rank
         if index % len(self.values) < rank:
             inside = self._inside.eigenvector(index % len(self.values))
-            return product(inside[None], basis)[0].astype(complex)
+            result: Array = product(inside[None], basis)[0].astype(complex)
+            return result
         # Among r + 1 coordinates, some combination is orthogonal to all r basis vectors.
         vector = np.zeros(self._effects.dim, complex)
         vector[: rank + 1] = np.linalg.svd(basis[:, : rank + 1])[2][-1]

@@ -156,7 +156,8 @@ class MeasurePrepare(Stage):
     def _contract(self, matrices: Array, read: Array, written: Array) -> Array:
         overlaps = np.tensordot(matrices, read.conj(), ([1, 2], [1, 2]))
         prepared = np.tensordot(overlaps, written, 1)
-        return (1 - self.alpha) * _depolarized(matrices) + self.alpha * prepared
+        result: Array = (1 - self.alpha) * _depolarized(matrices) + self.alpha * prepared
+        return result
 
     def _pull_back_low(self, effects: Effects) -> Effects:
         if effects.num_qubits > len(self.qubits):

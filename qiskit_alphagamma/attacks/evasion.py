@@ -1,0 +1,150 @@
+"""FGSM and PGD."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from ..arguments import check_integer, check_number
+from ..classifiers.classifier import QuantumClassifier, label_indices, model_of
+from ..operators.arrays import Array
+from ..operators.limits import require_memory
+from .search import Goal, search, steepest_direction
+from .threat import Threat
+
+
+@dataclass(frozen=True, eq=False)
+class AttackResult:
+    """What an attack found. For a sequence of budgets, each field has a leading axis over them.
+
+    Attributes:
+        inputs: The perturbed samples (N, features), each inside its budget and bounds.
+        success: Where the label in ``y`` no longer leads, ties and clean errors included; for a
+            targeted attack, where the target leads. It comes from evaluating ``inputs`` afresh.
+        accuracy: The share of ``inputs`` on which the label in ``y`` still leads.
+        budget: As given.
+    """
+
+    inputs: Array
+    success: Array
+    accuracy: Any
+    budget: Any
+
+
+class _Attack:
+    """The checked arguments that both attacks share."""
+
+    def __init__(
+        self,
+        clf: QuantumClassifier,
+        X: Any,
+        y: Any,
+        budget: Any,
+        norm: str,
+        bounds: Any,
+        target: Any,
+    ) -> None:
+        model = model_of(clf)
+        model.require_features("An attack")
+        self.inputs = model.check_inputs(X)
+        count = len(self.inputs)
+        self.threat = Threat.check(model, self.inputs, norm, bounds)
+        self.goal = self._untargeted = Goal(label_indices(clf, y, count), targeted=False)
+        if target is not None:
+            targets = [target] * count if np.ndim(target) == 0 else target
+            self.goal = Goal(label_indices(clf, targets, count, "target"), targeted=True)
+        self._many = np.ndim(budget) > 0
+        self.budgets = [check_number("budget", b, 0) for b in (budget if self._many else [budget])]
+        if not self.budgets:
+            raise ValueError("budget is empty. Pass a number, or a sequence of numbers.")
+        require_memory(
+            len(self.budgets) * self.inputs.nbytes, "The attacked inputs", "Pass fewer budgets."
+        )
+
+    def result(self, points: Array) -> AttackResult:
+        """Evaluate `points` (budgets, N, features)."""
+        probabilities = [self.threat.model.probabilities(rows) for rows in points]
+        success = np.array([self.goal.is_met(p) for p in probabilities])
+        accuracy = np.array([np.mean(~self._untargeted.is_met(p)) for p in probabilities])
+        if self._many:
+            return AttackResult(points, success, accuracy, np.array(self.budgets))
+        return AttackResult(points[0], success[0], float(accuracy[0]), self.budgets[0])
+
+
+def fgsm(
+    clf: QuantumClassifier,
+    X: Any,
+    y: Any,
+    budget: Any,
+    *,
+    norm: str = "linf",
+    bounds: Any = None,
+    target: Any = None,
+) -> AttackResult:
+    """The fast gradient sign method: one step, ``x + budget·sign(∇ loss)``.
+
+    In L2 the step follows the normalised gradient. A sample that is already wrong, and that the
+    step would put right, stays as it is. One step can miss what `pgd` finds.
+
+    Args:
+        clf: The classifier, with any noise.
+        X: Features, shape (N, features).
+        y: Their labels.
+        budget: The largest perturbation, in the units of the features; or a sequence of budgets.
+        norm: ``"linf"`` or ``"l2"``.
+        bounds: ``(low, high)``, each a number or one for each feature.
+        target: A label, or one for each sample, to steer towards.
+    """
+    attack = _Attack(clf, X, y, budget, norm, bounds, target)
+    threat, inputs, goal = attack.threat, attack.inputs, attack.goal
+    rng = np.random.default_rng(0)
+    clean, direction = steepest_direction(threat, inputs, goal, max(attack.budgets), rng)
+    points = np.array([threat.project(inputs, b * direction, b) for b in attack.budgets])
+    if len(met := np.flatnonzero(goal.is_met(clean))):
+        for stepped in points:
+            undone = met[~goal[met].is_met(threat.model.probabilities(stepped[met]))]
+            stepped[undone] = inputs[undone]
+    return attack.result(points)
+
+
+def pgd(
+    clf: QuantumClassifier,
+    X: Any,
+    y: Any,
+    budget: Any,
+    *,
+    norm: str = "linf",
+    bounds: Any = None,
+    target: Any = None,
+    steps: int = 20,
+    restarts: int = 3,
+    seed: int | None = 0,
+) -> AttackResult:
+    """Projected gradient descent on the lead of the right class.
+
+    The first run starts at FGSM's point, so it is never weaker. With more than two classes, one
+    more run aims at each of up to nine other rivals. Among several budgets, each keeps what the
+    smaller ones found. A sample that survives is not proved robust; `verify` does that.
+
+    Args:
+        clf: The classifier, with any noise.
+        X: Features, shape (N, features).
+        y: Their labels.
+        budget: The largest perturbation, in the units of the features; or a sequence of budgets.
+        norm: ``"linf"`` or ``"l2"``.
+        bounds: ``(low, high)``, each a number or one for each feature.
+        target: A label, or one for each sample, to steer towards.
+        steps: Gradient steps in a run.
+        restarts: Further runs from random points.
+        seed: Seeds those points.
+    """
+    attack = _Attack(clf, X, y, budget, norm, bounds, target)
+    steps, restarts = check_integer("steps", steps, 1), check_integer("restarts", restarts)
+    rng = np.random.default_rng(seed)
+    points, known = np.empty((len(attack.budgets), *attack.inputs.shape)), None
+    for i in np.argsort(attack.budgets):
+        arguments = attack.threat, attack.inputs, attack.goal, attack.budgets[i]
+        points[i] = known = search(*arguments, steps=steps, restarts=restarts, rng=rng, known=known)
+    return attack.result(points)

@@ -1,0 +1,107 @@
+"""All that defines a classifier, as plain data, and its compilation to a model."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+from qiskit import QuantumCircuit
+from qiskit.circuit import Parameter
+from qiskit_aer.noise import NoiseModel
+
+from ..operators.arrays import Array, Qubits, frozen
+from ..operators.limits import require_width
+from ..operators.stages import Stage
+from ..simulation.device_noise import DeviceNoise
+from ..simulation.encoders import compile_encoder, leaves_under
+from ..simulation.lowering import lower
+from .inputs import as_numbers, require_finite
+from .model import Model
+from .noise import AttachedNoise, noisy_measurement
+from .readout import Readout
+
+
+@dataclass(frozen=True, eq=False)
+class Specification:
+    """See `QuantumClassifier` for the fields. Nobody else holds these circuits."""
+
+    encoding: QuantumCircuit | None
+    ansatz: QuantumCircuit
+    input_params: tuple[Parameter, ...]
+    weight_params: tuple[Parameter, ...]
+    weights: Array | None
+    readout: Readout
+    #: None until labels are given or trained on.
+    classes: Array | None
+    physical_qubits: Qubits
+    noise: tuple[AttachedNoise, ...] = ()
+    feature_names: tuple[str, ...] | None = None
+
+    def devices(self) -> list[DeviceNoise]:
+        models = [each.noise for each in self.noise if isinstance(each.noise, NoiseModel)]
+        return [DeviceNoise(model, self.physical_qubits) for model in models]
+
+    def compile(self) -> Model:
+        """The model. Without weights it holds NaN for them, and must not be evaluated."""
+        width, devices = self.ansatz.num_qubits, self.devices()
+        require_width(width, "The circuit", "Use fewer qubits, or features, or amplitude_encoding.")
+        require_readable(self.readout, width)
+        encoder = compile_encoder(self.encoding, self.input_params, self.weight_params, devices)
+        leaves = leaves_under(self.ansatz, devices)
+        for device in devices:
+            encoding = [] if self.encoding is None else leaves_under(self.encoding, devices)
+            device.require_effect(encoding + leaves, self.readout.indices)
+        program = lower(
+            leaves, width, (), self.weight_params, starts_at_zero=False, devices=devices
+        )
+        return self.update(Model(encoder, (), program, (), self.readout.effects, np.empty(0)))
+
+    def update(self, model: Model) -> Model:
+        """`model`, compiled from the same circuits and noise models, with all else from here."""
+        unset = np.full(len(self.weight_params), np.nan)
+        return replace(
+            model,
+            pre=self._stages("pre"),
+            post=self._stages("post"),
+            measurement=noisy_measurement(self.readout, self.noise, self.physical_qubits),
+            weights=unset if self.weights is None else self.weights,
+            feature_names=self.feature_names,
+        )
+
+    def _stages(self, order: str) -> tuple[Stage, ...]:
+        return tuple(stage for each in self.noise if each.order == order for stage in each.stages)
+
+
+def check_weights(weights: Any, count: int) -> Array | None:
+    """A flat, frozen copy of `weights`; None where they are still to be trained."""
+    if weights is None:
+        return None if count else frozen(np.empty(0))
+    flat = as_numbers("weights", weights).flatten()
+    if len(flat) != count:
+        raise ValueError(
+            f"weights has {len(flat)} values, but the circuit has {count} weight parameters. "
+            "Pass one value for each."
+        )
+    require_finite("weights", flat)
+    return frozen(flat)
+
+
+def check_readout(readout: Readout | None, default_qubit: int = 0) -> Readout:
+    if readout is None:
+        return Readout.qubits([default_qubit])
+    if not isinstance(readout, Readout):
+        raise TypeError(
+            f"readout must be a Readout, got {readout!r}. Build one with Readout.qubits, .parity, "
+            ".observable, .povm or .from_function."
+        )
+    return readout
+
+
+def require_readable(readout: Readout, num_qubits: int) -> None:
+    needed = max(max(readout.indices) + 1, readout.width)
+    if needed > num_qubits:
+        raise ValueError(
+            f"readout needs {needed} qubits, but the circuit has {num_qubits}, not counting any "
+            f"that transpiling added. Measure qubits from 0 to {num_qubits - 1}."
+        )

@@ -1,0 +1,372 @@
+"""The statevector inner loops, compiled by Numba on first use and cached on disk.
+
+One sample at a time runs through the whole tape, so its state stays in the nearest cache. A state
+is two rows of `work`, real then imaginary, because that layout vectorises six times better than
+complex numbers. Indices are unsigned, which spares every access a check for negative ones.
+
+All compiled code is in this one file: Numba's cache notices changes only to a function's own file.
+"""
+
+from collections.abc import Callable
+from typing import Any, TypeAlias, TypeVar, cast
+
+import numpy as np
+from numba import njit
+
+from ..operators.arrays import Array
+from .tape import BLOCK, LOW_TABLE, MATRIX, PHASES, Tape
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+#: A 2 × 2 matrix, row by row.
+Quad: TypeAlias = tuple[complex, complex, complex, complex]
+
+# Rows of `work`. The state and its cotangent alternate between two pairs of rows each.
+_STATE, _COTANGENT, _TABLE, _FACTOR, _ROWS = 0, 4, 8, 10, 12
+_SPARE = 2
+index: Any = np.uint64
+signed: Any = np.int64
+_ONE, _TWO = index(1), index(2)
+
+_OPTIONS = {"fastmath": True, "nogil": True, "error_model": "numpy", "no_cpython_wrapper": True}
+
+
+def _compiled(function: Function) -> Function:
+    return cast(Function, njit(function, no_cfunc_wrapper=True, **_OPTIONS))
+
+
+def _inlined(function: Function) -> Function:
+    return cast(Function, njit(function, no_cfunc_wrapper=True, forceinline=True, **_OPTIONS))
+
+
+def _entry_point(function: Function) -> Function:
+    return cast(Function, njit(function, cache=True, **{**_OPTIONS, "no_cpython_wrapper": False}))
+
+
+@_inlined
+def _get(work: Array, row: int, i: int) -> complex:
+    return complex(work[index(row), index(i)], work[index(row + 1), index(i)])
+
+
+@_inlined
+def _put(work: Array, row: int, i: int, value: complex) -> None:
+    work[index(row), index(i)] = value.real
+    work[index(row + 1), index(i)] = value.imag
+
+
+@_inlined
+def _sign(bits: int) -> float:
+    """(-1) to the parity of `bits`."""
+    bits ^= bits >> 16
+    bits ^= bits >> 8
+    bits ^= bits >> 4
+    bits ^= bits >> 2
+    return 1.0 - 2.0 * ((bits ^ bits >> 1) & 1)
+
+
+@_inlined
+def _quad(table: Array, row: int) -> Quad:
+    return table[row, 0], table[row, 1], table[row, 2], table[row, 3]
+
+
+@_inlined
+def _times(a: Quad, b: Quad) -> Quad:
+    return (
+        a[0] * b[0] + a[1] * b[2],
+        a[0] * b[1] + a[1] * b[3],
+        a[2] * b[0] + a[3] * b[2],
+        a[2] * b[1] + a[3] * b[3],
+    )
+
+
+@_inlined
+def _dagger(m: Quad) -> Quad:
+    return m[0].conjugate(), m[2].conjugate(), m[1].conjugate(), m[3].conjugate()
+
+
+@_inlined
+def _mix_pairs(work: Array, row: int, size: int, stride: int, m: Quad) -> None:
+    for group in range(index(size) // (_TWO * stride)):
+        for offset in range(stride):
+            i = index(group) * _TWO * stride + index(offset)
+            low, high = _get(work, row, i), _get(work, row, i + stride)
+            _put(work, row, i, m[0] * low + m[1] * high)
+            _put(work, row, i + stride, m[2] * low + m[3] * high)
+
+
+@_compiled
+def _apply_block(work: Array, row: int, size: int, qubit: int, m: Quad) -> None:
+    # Strides shorter than a vector register vectorise only if they are constants.
+    if qubit == 0:
+        _mix_pairs(work, row, size, _ONE, m)
+    elif qubit == 1:
+        _mix_pairs(work, row, size, _TWO, m)
+    else:
+        _mix_pairs(work, row, size, _ONE << index(qubit), m)
+
+
+@_inlined
+def _sum_pairs(work: Array, row: int, size: int, stride: int) -> Quad:
+    a = b = c = 0j
+    for group in range(index(size) // (_TWO * stride)):
+        for offset in range(stride):
+            i = index(group) * _TWO * stride + index(offset)
+            low, high = _get(work, row, i), _get(work, row, i + stride)
+            co_low = _get(work, row + _COTANGENT, i).conjugate()
+            co_high = _get(work, row + _COTANGENT, i + stride).conjugate()
+            a += low * co_low - high * co_high
+            b += low * co_high
+            c += high * co_low
+    return a * 0.5, b, c, a * -0.5
+
+
+@_compiled
+def _cross(work: Array, row: int, size: int, qubit: int) -> Quad:
+    """The traceless part of |ψ⟩⟨λ| on `qubit`, from which all of a block's derivatives follow."""
+    if qubit == 0:
+        return _sum_pairs(work, row, size, _ONE)
+    if qubit == 1:
+        return _sum_pairs(work, row, size, _TWO)
+    return _sum_pairs(work, row, size, _ONE << index(qubit))
+
+
+@_inlined
+def _factor(factors: Array, factor_angles: Array, turns: Array, f: int) -> Quad:
+    m, turn = _quad(factors, f), turns[factor_angles[f]]
+    return m[0] * turn, m[1] * turn.conjugate(), m[2] * turn, m[3] * turn.conjugate()
+
+
+@_compiled
+def _block_matrix(
+    factors: Array, factor_angles: Array, turns: Array, start: int, stop: int
+) -> Quad:
+    m = (1 + 0j, 0j, 0j, 1 + 0j)
+    for f in range(start, stop):
+        m = _times(_factor(factors, factor_angles, turns, f), m)
+    return m
+
+
+@_compiled
+def _block_slopes(
+    factors: Array,
+    factor_angles: Array,
+    turns: Array,
+    start: int,
+    stop: int,
+    cross: Quad,
+    slopes: Array,
+) -> None:
+    for f in range(stop - 1, start - 1, -1):
+        m = _factor(factors, factor_angles, turns, f)
+        cross = _times(_dagger(m), _times(cross, m))
+        slopes[factor_angles[f]] += (cross[0] - cross[3]).imag
+
+
+@_compiled
+def _repeat(work: Array, length: int, wanted: int) -> int:
+    """Double the factor row, by repeating it, until it has at least `wanted` entries."""
+    while length < wanted:
+        for i in range(length):
+            _put(work, _FACTOR, length + i, _get(work, _FACTOR, i))
+        length *= 2
+    return length
+
+
+@_compiled
+def _phase_table(work: Array, size: int, terms: Array, start: int, stop: int, turns: Array) -> None:
+    """Tabulate a product of Z-string rotations bit by bit, in O(size) for two-qubit terms."""
+    _put(work, _TABLE, 0, 1 + 0j)
+    half, term = 1, start
+    while half < size:
+        _put(work, _FACTOR, 0, 1 + 0j)
+        length = 1
+        while term < stop and terms[term, 0] < 2 * half:
+            rest, turn = terms[term, 0] - half, turns[terms[term, 1]]
+            length = _repeat(work, length, rest + 1)
+            for i in range(length):
+                phase = complex(turn.real, _sign(i & rest) * turn.imag)
+                _put(work, _FACTOR, i, _get(work, _FACTOR, i) * phase)
+            term += 1
+        _repeat(work, length, half)
+        for i in range(half):
+            value, factor = _get(work, _TABLE, i), _get(work, _FACTOR, i)
+            _put(work, _TABLE, i, value * factor)
+            _put(work, _TABLE, half + i, value * factor.conjugate())
+        half *= 2
+
+
+@_compiled
+def _apply_phases(work: Array, row: int, size: int, direction: float) -> None:
+    for i in range(size):
+        phase = _get(work, _TABLE, i)
+        _put(work, row, i, _get(work, row, i) * complex(phase.real, direction * phase.imag))
+
+
+@_compiled
+def _phase_slopes(
+    work: Array, row: int, size: int, terms: Array, start: int, stop: int, slopes: Array
+) -> None:
+    """`_phase_table` in reverse: each slope is a Walsh coefficient of Im(λ* ψ)."""
+    for i in range(size):
+        overlap = _get(work, row, i) * _get(work, row + _COTANGENT, i).conjugate()
+        work[_TABLE, index(i)] = overlap.imag
+    half, term = size // 2, stop - 1
+    while term >= start:
+        for i in range(half):
+            low, high = work[_TABLE, index(i)], work[_TABLE, index(half + i)]
+            work[_TABLE, index(i)], work[_FACTOR, index(i)] = low + high, low - high
+        length = half
+        while term >= start and terms[term, 0] >= half:
+            rest = terms[term, 0] - half
+            while length // 2 > rest:
+                length //= 2
+                for i in range(length):
+                    work[_FACTOR, index(i)] += work[_FACTOR, index(length + i)]
+            total = 0.0
+            for i in range(length):
+                total += _sign(i & rest) * work[_FACTOR, index(i)]
+            slopes[terms[term, 1]] += total
+            term -= 1
+        half //= 2
+
+
+@_compiled
+def _permute(
+    work: Array, row: int, size: int, targets: Array, start: int, dim: int, reverse: bool
+) -> None:
+    low = min(size, LOW_TABLE)
+    for group in range(size // low):
+        high = targets[start + min(dim, LOW_TABLE) + group]
+        for i in range(low):
+            old, new = group * low + i, signed(high ^ targets[index(start + i)])
+            if reverse:
+                _put(work, row ^ _SPARE, old, _get(work, row, new))
+            else:
+                _put(work, row ^ _SPARE, new, _get(work, row, old))
+
+
+@_compiled
+def _clear(work: Array, row: int, size: int) -> None:
+    for i in range(size):
+        _put(work, row, i, 0j)
+
+
+@_compiled
+def _apply_matrix(
+    work: Array, row: int, size: int, entries: Array, start: int, width: int, reverse: bool
+) -> None:
+    run, out = size // width, row ^ _SPARE
+    _clear(work, out, size)
+    for a in range(width):
+        for b in range(width):
+            entry = entries[start + a * width + b]
+            if reverse:
+                entry = entries[start + b * width + a].conjugate()
+            for i in range(run if entry != 0 else 0):
+                total = _get(work, out, a * run + i) + entry * _get(work, row, b * run + i)
+                _put(work, out, a * run + i, total)
+
+
+@_compiled
+def _load(work: Array, row: int, vectors: Array, sample: int) -> None:
+    for i in range(vectors.shape[1]):
+        _put(work, row, i, vectors[sample, index(i)])
+
+
+@_entry_point
+def sweep(
+    tape: Tape,
+    reverse: bool,
+    from_zero: bool,
+    row_values: Array,
+    shared_values: Array,
+    vectors: Array,
+    cotangents: Array,
+    results: Array,
+    row_gradient: Array,
+    shared_gradient: Array,
+) -> None:
+    """Run every sample through `tape`, or through its inverse, into `results`.
+
+    With `cotangents` λ, the reverse run starts from the outputs ψ, and adds the derivatives of
+    2 Re⟨λ|ψ⟩ to the gradients. An empty array stands for what is not given or not wanted.
+    """
+    passes, factor_angles, factors, terms, targets, entries, sources, scales = tape
+    dim, num_row_sources = vectors.shape[1], row_values.shape[1]
+    differentiate, want_shared = len(cotangents) > 0, len(shared_gradient) > 0
+    # Rows start on cache lines, and their odd length keeps them out of each other's cache sets.
+    length = max(dim, 8) + 72
+    memory = np.empty(_ROWS * length + 8)
+    offset = -(signed(memory.ctypes.data) // 8) % 8
+    work = memory[offset : offset + _ROWS * length].reshape(_ROWS, length)
+    # The last entry serves the factors without a rotation.
+    turns, slopes = np.empty(len(sources) + 1, np.complex128), np.zeros(len(sources) + 1)
+    turns[-1] = 1
+    blocks = np.empty((len(passes), 4), np.complex128)
+    crosses = np.zeros((len(passes), 4), np.complex128)
+
+    for sample in range(len(row_values)):
+        for a in range(len(sources)):
+            source = sources[a]
+            if 0 <= source < num_row_sources:
+                value = row_values[sample, source]
+            elif sample == 0:
+                value = shared_values[source] if source >= 0 else 1.0
+            else:
+                continue
+            half_angle = 0.5 * scales[a] * value
+            turns[a] = complex(np.cos(half_angle), -np.sin(half_angle))
+
+        row = signed(_STATE)
+        if from_zero and not reverse:
+            _clear(work, row, dim)
+            _clear(work, row ^ _SPARE, dim)
+            _put(work, row, 0, 1 + 0j)
+        else:
+            _load(work, row, vectors, sample)
+        if differentiate:
+            _load(work, row + _COTANGENT, cotangents, sample)
+        last = _COTANGENT if differentiate else 0
+
+        for step in range(len(passes)):
+            p = len(passes) - 1 - step if reverse else step
+            kind, start, stop, detail = passes[p, 0], passes[p, 1], passes[p, 2], passes[p, 3]
+            size, varies = passes[p, 4] if from_zero else dim, passes[p, 5] != 0
+            wanted = differentiate and (varies or want_shared)
+            if kind == BLOCK:
+                if varies or sample == 0:
+                    m = _block_matrix(factors, factor_angles, turns, start, stop)
+                    m = _dagger(m) if reverse else m
+                    for j in range(4):
+                        blocks[p, j] = m[j]
+                if wanted and factor_angles[stop - 1] >= 0:
+                    cross = _cross(work, row, size, detail)
+                    # Derivatives are linear in it, so a shared block is unpicked only once.
+                    for j in range(4):
+                        crosses[p, j] = cross[j] + (0 if varies else crosses[p, j])
+                    if varies or sample == len(row_values) - 1:
+                        cross = _quad(crosses, p)
+                        _block_slopes(factors, factor_angles, turns, start, stop, cross, slopes)
+                for r in range(row, row + last + 1, _COTANGENT):
+                    _apply_block(work, r, size, detail, _quad(blocks, p))
+            elif kind == PHASES:
+                if wanted:
+                    _phase_slopes(work, row, size, terms, start, stop, slopes)
+                _phase_table(work, size, terms, start, stop, turns)
+                for r in range(row, row + last + 1, _COTANGENT):
+                    _apply_phases(work, r, size, -1.0 if reverse else 1.0)
+            else:
+                for r in range(row, row + last + 1, _COTANGENT):
+                    if kind == MATRIX:
+                        _apply_matrix(work, r, size, entries, start, detail, reverse)
+                    else:
+                        _permute(work, r, size, targets, start, dim, reverse)
+                row ^= _SPARE
+
+        for i in range(dim if len(results) else 0):
+            results[sample, index(i)] = _get(work, row + last, i)
+        for a in range(len(sources) if differentiate else 0):
+            if 0 <= sources[a] < num_row_sources:
+                row_gradient[sample, sources[a]] += scales[a] * slopes[a]
+            elif sources[a] >= 0 and want_shared:
+                shared_gradient[sources[a]] += scales[a] * slopes[a]
+            slopes[a] = 0.0

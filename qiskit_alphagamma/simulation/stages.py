@@ -1,0 +1,141 @@
+"""A program at given weights, as a stage of a classifier."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+
+import numpy as np
+
+from ..operators.arrays import Array, Qubits
+from ..operators.dense import DenseEffects
+from ..operators.effects import Effects
+from ..operators.local import locate, place, restrict
+from ..operators.rotated import RotatedEffects
+from ..operators.stages import Stage
+from .angles import SourceGradient
+from .program import Program
+
+# Effects are folded into full matrices only up to this dimension, where folding is quick.
+_MAX_FOLDED_DIM = 256
+
+
+def circuit_stage(program: Program, weights: Array) -> CircuitStage:
+    return (CircuitStage if program.is_noisy else UnitaryStage)(program, weights)
+
+
+def _no_features(count: int) -> Array:
+    return np.empty((count, 0))
+
+
+class CircuitStage(Stage):
+    """Gates, noisy or not, that depend on `weights` and on no feature."""
+
+    def __init__(self, program: Program, weights: Array) -> None:
+        self.program, self.weights = program, weights
+        self.qubits = tuple(range(program.num_qubits))
+        self._shared = program.angles.shared_values(weights)
+
+    def act(self, matrices: Array) -> Array:
+        return self.program.density.run(_no_features(len(matrices)), self._shared, matrices)
+
+    def act_adjoint(self, matrices: Array) -> Array:
+        return self.program.density.run_adjoint(_no_features(len(matrices)), self._shared, matrices)
+
+    def light_cone(self, measured: Qubits) -> tuple[Qubits, CircuitStage]:
+        """The qubits that can affect `measured`, and the part of this stage that does, on them."""
+        cone, program = self.program.light_cone(measured)
+        return cone, circuit_stage(program, self.weights)
+
+    def pull_back(self, effects: Effects) -> Effects:
+        cone, stage = self.light_cone(locate(effects)[0])
+        if not stage.program.gates:
+            return effects
+        return place(stage._pull_back_low(restrict(effects, cone)), cone, effects.num_qubits)
+
+    def _weight_gradient(self, gradient: SourceGradient) -> Array:
+        return self.program.angles.weight_gradient(gradient.rows, self.weights, gradient)
+
+    def operator_gradient(self, operators: Array, observables: Array) -> Array:
+        """The gradient of Σ_k Tr[observables[k] · E(operators[k])] in the weights."""
+        rows = _no_features(len(operators))
+        return self._weight_gradient(
+            self.program.density.differentiate(rows, self._shared, operators, observables)
+        )
+
+
+class UnitaryStage(CircuitStage):
+    """Gates without noise, so that pure states stay pure."""
+
+    def forward(self, vectors: Array) -> Array:
+        return self.program.statevector.run(_no_features(len(vectors)), self._shared, vectors)
+
+    def backward(self, vectors: Array) -> Array:
+        rows = _no_features(len(vectors))
+        return self.program.statevector.run(rows, self._shared, vectors, reverse=True)
+
+    def inverse(self) -> Inverse:
+        return Inverse(self)
+
+    def act(self, matrices: Array) -> Array:
+        return _conjugate(self.forward, matrices)
+
+    def act_adjoint(self, matrices: Array) -> Array:
+        return _conjugate(self.backward, matrices)
+
+    def push(self, states: Array) -> Array:
+        if not self.program.gates:
+            return states
+        return self.forward(states) if states.ndim == 2 else self.act(states)
+
+    def pull_back(self, effects: Effects) -> Effects:
+        if isinstance(effects, RotatedEffects) and self._is_undone_by(effects.unitary):
+            return effects.inner
+        return super().pull_back(effects)
+
+    def _is_undone_by(self, unitary: object) -> bool:
+        return (
+            isinstance(unitary, Inverse)
+            and np.array_equal(unitary.stage._shared, self._shared)
+            and unitary.stage.program.fingerprint == self.program.fingerprint
+        )
+
+    def _pull_back_low(self, effects: Effects) -> Effects:
+        rotated = RotatedEffects(self, effects)
+        # A pass over a state costs about what three rows of a matrix product do.
+        rows = max(64, 3 * self.program.statevector.num_passes)
+        if effects.dim <= _MAX_FOLDED_DIM and effects.num_classes * effects.dim <= rows:
+            return DenseEffects(rotated.matrices)
+        return rotated
+
+    def differentiate(self, outputs: Array, cotangents: Array) -> tuple[Array, Array]:
+        """The gradient of Σ_i 2 Re⟨λ_i|ψ_i⟩ in the weights for `outputs` ψ, and the rows U†λ."""
+        gradient, pulled = self.program.statevector.differentiate(
+            _no_features(len(outputs)),
+            self._shared,
+            outputs,
+            cotangents,
+            from_zero=False,
+            want_shared=True,
+        )
+        return self._weight_gradient(gradient), pulled
+
+
+class Inverse:
+    """The unitary that undoes `stage`."""
+
+    def __init__(self, stage: UnitaryStage) -> None:
+        self.stage = stage
+
+    def forward(self, vectors: Array) -> Array:
+        return self.stage.backward(vectors)
+
+    def backward(self, vectors: Array) -> Array:
+        return self.stage.forward(vectors)
+
+
+def _conjugate(unitary: Callable[[Array], Array], matrices: Array) -> Array:
+    """U M U† for each matrix, from the action of U on rows."""
+    for _ in range(2):
+        rows = matrices.conj().reshape(-1, matrices.shape[2])
+        matrices = unitary(rows).reshape(matrices.shape).swapaxes(1, 2)
+    return matrices

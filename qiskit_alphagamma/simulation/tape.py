@@ -1,0 +1,101 @@
+"""Fused passes packed into the flat arrays that the compiled kernel reads."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from ..operators.arrays import Array
+from .fusion import Block, Matrix, Pass, Phases
+from .gates import Rotation
+
+BLOCK, PHASES, PERMUTATION, MATRIX = range(4)
+#: A permutation is two small tables, for the index's low bits and for the rest, joined by XOR.
+LOW_TABLE = 256
+
+
+class Tape(NamedTuple):
+    """Row i of `passes` is (kind, start, stop, qubit or width, span, varies by sample).
+
+    `start` and `stop` index `factors` for a block, `terms` for phases, `targets` for a permutation
+    and `entries` for a matrix. From the zero state, only the first `span` amplitudes are in use.
+    """
+
+    passes: Array
+    #: A block is the product of its factors: the rotation by an angle (-1: none), then a matrix.
+    factor_angles: Array
+    factors: Array
+    #: (mask, angle) in ascending order of masks.
+    terms: Array
+    targets: Array
+    entries: Array
+    angle_sources: Array
+    angle_scales: Array
+
+
+def _xor_table(images: list[int]) -> Array:
+    table = np.zeros(1, np.uint32)
+    for image in images:
+        table = np.concatenate([table, table ^ np.uint32(image)])
+    return table
+
+
+def _target_tables(masks: list[int]) -> list[int]:
+    images = [
+        sum((mask >> old & 1) << new for new, mask in enumerate(masks)) for old in range(len(masks))
+    ]
+    low_bits = LOW_TABLE.bit_length() - 1
+    return [*_xor_table(images[:low_bits]).tolist(), *_xor_table(images[low_bits:]).tolist()]
+
+
+def pack(passes: list[Pass], num_qubits: int, num_row_sources: int) -> Tape:
+    rows = []
+    factor_angles: list[int] = []
+    factors: list[Array] = []
+    terms: list[tuple[int, int]] = []
+    targets: list[int] = []
+    entries: list[Array] = []
+    angles: dict[tuple[int, float], int] = {}
+    width = 1
+    for step in passes:
+        sources, detail = [], 0
+        if isinstance(step, Block):
+            kind, start, detail = BLOCK, len(factors), step.qubit
+            for gate in step.gates:
+                if isinstance(gate, Rotation):
+                    factor_angles.append(angles.setdefault((gate.source, gate.scale), len(angles)))
+                    factors.append(np.eye(2))
+                    sources.append(gate.source)
+                elif len(factors) == start:
+                    factor_angles.append(-1)
+                    factors.append(gate.matrix)
+                else:
+                    factors[-1] = gate.matrix @ factors[-1]
+            stop, reach = len(factors), step.qubit + 1
+        elif isinstance(step, Phases):
+            kind, start = PHASES, len(terms)
+            for (mask, source), scale in sorted(step.terms.items()):
+                terms.append((mask, angles.setdefault((source, scale), len(angles))))
+                sources.append(source)
+            stop, reach = len(terms), terms[-1][0].bit_length()
+        elif isinstance(step, Matrix):
+            kind, start, detail = MATRIX, sum(map(len, entries)), len(step.matrix)
+            entries.append(step.matrix.ravel())
+            stop, reach = start + step.matrix.size, num_qubits
+        else:
+            kind, start = PERMUTATION, len(targets)
+            targets += _target_tables(step.masks)
+            moved = [mask | 1 << bit for bit, mask in enumerate(step.masks) if mask != 1 << bit]
+            stop, reach = len(targets), max(moved).bit_length()
+        width = max(width, reach)
+        varies = any(0 <= source < num_row_sources for source in sources)
+        rows.append((kind, start, stop, detail, 2**width, varies))
+    return Tape(
+        np.array(rows, np.int64).reshape(-1, 6),
+        np.array(factor_angles, np.int64),
+        np.array(factors, complex).reshape(-1, 4),
+        np.array(terms, np.int64).reshape(-1, 2),
+        np.array(targets, np.uint32),
+        np.concatenate([np.zeros(0, complex), *entries]),
+        np.array([source for source, _ in angles], np.int64),
+        np.array([scale for _, scale in angles], float),
+    )
