@@ -1,5 +1,6 @@
 """Attacks, robustness certificates, privacy and optimal noise for Qiskit classifiers."""
 
+from . import datasets
 from .attacks.evasion import AttackResult, fgsm, pgd
 from .certificates.calibration import NoiseCalibration, calibrate_noise
 from .certificates.certify import certify
@@ -37,6 +38,7 @@ __all__ = [
     "certify_counts",
     "characterize",
     "characterize_noise",
+    "datasets",
     "depolarizing_epsilon",
     "epsilon_bound",
     "fgsm",
