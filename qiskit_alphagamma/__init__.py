@@ -10,6 +10,7 @@ from .certificates.privacy import PrivacyLoss, privacy_loss
 from .certificates.published import depolarizing_epsilon, epsilon_bound, random_rotation_epsilon
 from .certificates.reach import trace_distance_bound
 from .certificates.result import Certificate, CountsCertificate
+from .channels.alpha_gamma import AlphaGammaChannel
 from .channels.characterization import characterize_noise
 from .channels.running import sample, to_aer
 from .channels.standard import DepolarizingChannel, random_rotation_channel
@@ -21,6 +22,7 @@ from .operators.characterization import Characterization
 from .training.adam import train
 
 __all__ = [
+    "AlphaGammaChannel",
     "AttackResult",
     "Certificate",
     "Characterization",

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from typing import Any
+
 from qiskit import QuantumCircuit
 from qiskit.circuit import Instruction
 from qiskit_aer.noise import NoiseModel, QuantumError

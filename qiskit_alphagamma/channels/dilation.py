@@ -17,7 +17,7 @@ from qiskit.circuit.library import CXGate, CYGate, CZGate, IGate, ZGate
 from qiskit_aer.noise import QuantumError
 
 from ..operators.arrays import Array, qubit_count
-from ..operators.stages import Depolarizer, MeasurePrepare, Stage
+from ..operators.stages import Depolarizer, LocalChannel, MeasurePrepare, Stage
 from .ideal_gates import change_basis, index_bits, pad, prepare, spread
 from .mixtures import kraus_circuit
 from .naimark import write_outcome
@@ -64,6 +64,20 @@ def dilate(stage: Stage) -> QuantumCircuit:
         # In a circuit, unlike in an error, Kraus operators are applied as they are.
         circuit = kraus_circuit(stage)
     return circuit
+
+
+class KrausCircuits:
+    """Circuits for the superoperators of gate errors, each of which recurs many times."""
+
+    def __init__(self) -> None:
+        self._known: dict[bytes, QuantumCircuit] = {}
+
+    def of(self, superoperator: Array) -> QuantumCircuit:
+        key = superoperator.tobytes()
+        if key not in self._known:
+            qubits = tuple(range(qubit_count(len(superoperator)) // 2))
+            self._known[key] = kraus_circuit(LocalChannel(superoperator, qubits))
+        return self._known[key]
 
 
 def state_circuit(state: Array) -> QuantumCircuit:

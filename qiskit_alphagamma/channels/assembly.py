@@ -1,0 +1,106 @@
+"""A classifier's outline filled in and measured: the circuit that Aer runs."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+from qiskit import ClassicalRegister, QuantumCircuit
+from qiskit.circuit import Barrier, QuantumRegister
+from qiskit.circuit.library import HGate, SdgGate
+
+from ..classifiers.classifier import QuantumClassifier, model_of
+from ..operators.arrays import Array, Qubits
+from ..operators.diagonal import DiagonalEffects
+from ..operators.limits import require_width
+from ..operators.local import locate, place
+from ..operators.rotated import RotatedEffects
+from ..simulation.flattening import operations
+from .device import Device
+from .ideal_gates import apply_matrix, index_bits
+from .naimark import write_outcome
+from .outline import Outliner
+
+_READOUT = "readout"
+_TO_Z_BASIS = {"X": HGate().to_matrix(), "Y": HGate().to_matrix() @ SdgGate().to_matrix()}
+
+
+class Assembler:
+    """Builds the circuit for each input of a classifier. Its classical bits hold the class index.
+
+    With `inline_device`, the circuit also holds the device's errors, and needs no noise model.
+    """
+
+    def __init__(self, clf: QuantumClassifier, backend: Any, *, inline_device: bool) -> None:
+        measurement, self._readout = model_of(clf).measurement, clf.readout
+        self.device = None if backend is None else Device(backend, clf.physical_qubits)
+        self._inlined = self.device if inline_device else None
+        self._outliner = Outliner(clf)
+        self._num_qubits, self._num_bits = clf.num_qubits, index_bits(clf.num_classes)
+
+        support, core = locate(measurement)
+        if isinstance(core, RotatedEffects):
+            # That is the turn from the readout's Pauli basis, which `_measure` makes with gates.
+            measurement = place(core.inner, support, clf.num_qubits)
+            support, core = locate(measurement)
+        #: Gates that write the class to ancillas; None where the measured bits are the class.
+        self._decision: QuantumCircuit | None = None
+        self._class_qubits = support
+        if not (
+            isinstance(core, DiagonalEffects)
+            and core.dim == core.num_classes
+            and np.array_equal(core.table, np.eye(core.dim))
+        ):
+            self._decision = QuantumCircuit(clf.num_qubits + self._num_bits)
+            self._class_qubits = tuple(range(clf.num_qubits, self._decision.num_qubits))
+            write_outcome(self._decision, measurement, range(clf.num_qubits), self._class_qubits)
+
+    def circuit(self, row: Array) -> QuantumCircuit:
+        """The measured circuit for one checked input. Ancillas come last, and are on no device."""
+        gates, blocks = self._outliner.outline(row, on_device=self.device is not None)
+        gates.append(Barrier(self._num_qubits, _READOUT), gates.qubits)
+        num_ancillas = max(
+            [0 if self._decision is None else self._num_bits]
+            + [
+                blocks[item.label].num_qubits - len(item.qubits)
+                for item in gates.data
+                if item.label in blocks
+            ]
+        )
+        require_width(self._num_qubits + num_ancillas, "With its ancillas, the circuit for Aer")
+        if self.device is not None:
+            gates = self.device.transpile(gates)
+        circuit = QuantumCircuit(
+            QuantumRegister(gates.num_qubits + num_ancillas, "q"),
+            ClassicalRegister(self._num_bits, "meas"),
+        )
+        ancillas = tuple(range(gates.num_qubits, circuit.num_qubits))
+        for operation, wires in operations(gates):
+            if operation.label == _READOUT:
+                register = wires
+            elif operation.name == "barrier":
+                _insert(circuit, blocks[operation.label], wires + ancillas)
+            else:
+                circuit.append(operation, wires, copy=False)
+                for error in self._inlined.errors_after(operation, wires) if self._inlined else ():
+                    _insert(circuit, error, wires)
+        self._measure(circuit, register + ancillas)
+        return circuit
+
+    def _measure(self, circuit: QuantumCircuit, wires: Qubits) -> None:
+        read = tuple(wires[qubit] for qubit in self._readout.indices)
+        for wire, pauli in zip(read, self._readout.basis or "", strict=False):
+            if pauli != "Z":
+                apply_matrix(circuit, _TO_Z_BASIS[pauli], [wire])
+        # A noise model misreads only what is measured, and a decision measures ancillas.
+        device = self._inlined if self._decision is None else self.device
+        if device is not None and self._readout.table is not None:
+            for error, qubits in device.misreadings(read):
+                _insert(circuit, error, qubits)
+        if self._decision is not None:
+            _insert(circuit, self._decision, wires)
+        circuit.measure([wires[qubit] for qubit in self._class_qubits], circuit.clbits)
+
+
+def _insert(circuit: QuantumCircuit, block: QuantumCircuit, wires: Qubits) -> None:
+    circuit.compose(block, wires[: block.num_qubits], inplace=True, copy=False)
