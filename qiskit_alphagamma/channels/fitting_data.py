@@ -1,0 +1,174 @@
+"""A classifier's inputs, reduced to what a channel on some of its qubits sees of them."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from ..classifiers.inputs import as_numbers, require_finite
+from ..classifiers.labels import class_indices, sample_weights
+from ..classifiers.model import Model
+from ..operators.arrays import Array, Qubits, chunks
+from ..operators.limits import MAX_DENSE_QUBITS, require_memory
+from ..operators.registers import reduced_states, split
+from ..operators.stages import Stage, push_through
+from ..simulation.stages import UnitaryStage
+from ..synthesis.samples import FittingData, Samples, class_sums
+from ..synthesis.span import orthonormal_span
+
+#: Up to this dimension, full matrices are quicker than finding the span of the data.
+MAX_ALWAYS_DENSE = 16
+# Up to this many qubits, a circuit runs on the K class operators rather than on the samples.
+_MAX_SUM_FIRST_QUBITS = 6
+_LABELS_PER_BLOCK = 2**15
+_FEWER = "Fit the channel on fewer samples, or on fewer qubits with qubits=."
+
+
+@dataclass(frozen=True, eq=False)
+class Upstream:
+    """The inputs of `model` pass the `stages`, and then only `register` matters."""
+
+    model: Model
+    stages: tuple[Stage, ...]
+    register: Qubits
+
+    @property
+    def dim(self) -> int:
+        return 1 << len(self.register)
+
+    def is_pure(self, inputs: Array) -> bool:
+        """Whether the whole register stays in a pure state."""
+        unitary = all(isinstance(stage, UnitaryStage) for stage in self.stages)
+        return unitary and inputs.ndim == 2 and not self.model.encoder.is_noisy
+
+    def states(self, inputs: Array) -> Array:
+        return push_through(self.stages, self.model.encoder.load(inputs, self.model.weights))
+
+    def pieces(self, inputs: Array) -> Iterator[slice]:
+        entries = (2 if self.is_pure(inputs) else 4) ** self.model.num_qubits
+        return chunks(len(inputs), entries, min_rows=2)
+
+
+@dataclass(frozen=True, eq=False)
+class Targets:
+    """The labels and weights as the user gave them."""
+
+    classes: Array
+    y: Any
+    class_weight: Any
+    sample_weight: Any
+
+    def resolved(self, count: int) -> tuple[Array, Array]:
+        """Class indices, and weights that sum to 1."""
+        labels = class_indices(self.y, self.classes, count, "y")
+        return labels, sample_weights(labels, self.classes, self.class_weight, self.sample_weight)
+
+    def blocks(self, count: int) -> Iterator[tuple[slice, Array, Array]]:
+        """Rows, their class indices and their sample weights, in memory that does not grow."""
+        y, given = np.asarray(self.y), np.broadcast_to(1.0, count)
+        if self.sample_weight is not None:
+            given = as_numbers("sample_weight", self.sample_weight)
+            require_finite("sample_weight", given)
+        if y.shape[:1] != (count,) or given.shape not in ((count,), (count, 1)) or given.min() < 0:
+            # These say what is wrong.
+            y = self.classes[self.resolved(count)[0]]
+        for start in range(0, count, _LABELS_PER_BLOCK):
+            rows = slice(start, start + _LABELS_PER_BLOCK)
+            yield rows, class_indices(y[rows], self.classes, len(y[rows]), "y"), given[rows].ravel()
+
+
+def fitting_data(
+    upstream: Upstream, inputs: Array, targets: Targets, *, in_span: bool, keep_samples: bool
+) -> FittingData:
+    """The data in the smallest form that holds it; `in_span` allows the span of its states.
+
+    Nothing in the result shares memory with the arguments.
+    """
+    copies = 2**upstream.model.num_qubits // upstream.dim
+    low_rank = in_span and upstream.is_pure(inputs) and len(inputs) * copies < upstream.dim
+    low_rank = low_rank and upstream.dim > MAX_ALWAYS_DENSE
+    dim = len(inputs) * copies if low_rank else upstream.dim
+    if dim > 2**MAX_DENSE_QUBITS:
+        kind = "pure" if upstream.is_pure(inputs) else "mixed"
+        raise ValueError(
+            f"The {kind} states of {len(inputs)} samples on {len(upstream.register)} qubits span "
+            f"up to {dim} dimensions; the limit is {2**MAX_DENSE_QUBITS}. {_FEWER}"
+        )
+    num_classes = len(targets.classes)
+    require_memory(64 * num_classes * dim**2, f"Fitting {num_classes} classes", _FEWER)
+    if not (low_rank or keep_samples):
+        return FittingData(_accumulated(upstream, inputs, targets))
+
+    labels, weights = targets.resolved(len(inputs))
+    if not weights.all():
+        inputs, labels, weights = inputs[weights > 0], labels[weights > 0], weights[weights > 0]
+    pure = copies == 1 and upstream.is_pure(inputs)
+    if keep_samples:
+        size = 16 * len(inputs) * (dim if pure else dim**2)
+        require_memory(size, f"The margin objective on {len(inputs)} samples", _FEWER)
+    if not low_rank:
+        states = _gathered(upstream, inputs, as_vectors=pure)
+        operators = class_sums(states, labels, weights, num_classes)
+        return FittingData(operators, Samples(states, labels, weights))
+
+    size = 16 * len(inputs) * 2**upstream.model.num_qubits
+    require_memory(size, f"The states of {len(inputs)} samples", _FEWER)
+    if pure and upstream.model.encoder.num_features is None and not upstream.stages:
+        basis, states = orthonormal_span(split(inputs, upstream.register)[:, 0])
+    else:
+        basis, states = orthonormal_span(
+            _gathered(upstream, inputs, as_vectors=True), overwrite=True
+        )
+    operators = class_sums(states, labels.repeat(copies), weights.repeat(copies), num_classes)
+    if not keep_samples:
+        return FittingData(operators, basis=basis)
+    if not pure:
+        parts = states.reshape(len(inputs), copies, -1)
+        states = parts.swapaxes(1, 2) @ parts.conj()
+    return FittingData(operators, Samples(states, labels, weights), basis)
+
+
+def _as_rows(states: Array, register: Qubits) -> Array:
+    """Each pure state as consecutive vectors on `register`, whose mixture is its reduced state."""
+    return split(states, register).reshape(-1, 2 ** len(register))
+
+
+def _gathered(upstream: Upstream, inputs: Array, *, as_vectors: bool) -> Array:
+    """All states on the register, in one new array."""
+    reduce = _as_rows if as_vectors else reduced_states
+    result = None
+    for rows in upstream.pieces(inputs):
+        part = reduce(upstream.states(inputs[rows]), upstream.register)
+        copies = len(part) // (rows.stop - rows.start)
+        if result is None:
+            result = np.empty((len(inputs) * copies, *part.shape[1:]), part.dtype)
+        result[rows.start * copies : rows.stop * copies] = part
+    assert result is not None
+    return result
+
+
+def _accumulated(upstream: Upstream, inputs: Array, targets: Targets) -> Array:
+    """The class operators on the register, from one chunk of samples at a time."""
+    model, num_classes = upstream.model, len(targets.classes)
+    # Stages are linear, so they can act on the sums.
+    sum_first = model.num_qubits <= _MAX_SUM_FIRST_QUBITS or not upstream.is_pure(inputs)
+    early = Upstream(model, (), tuple(range(model.num_qubits))) if sum_first else upstream
+    operators, totals = np.zeros(()), np.zeros(num_classes)
+    for block, labels, weights in targets.blocks(len(inputs)):
+        totals += np.bincount(labels, weights, num_classes)
+        for rows in early.pieces(inputs[block]):
+            states = early.states(inputs[block][rows])
+            if not sum_first:
+                states = _as_rows(states, upstream.register)
+            copies = len(states) // len(labels[rows])
+            operators = operators + class_sums(
+                states, labels[rows].repeat(copies), weights[rows].repeat(copies), num_classes
+            )
+    shares = sample_weights(np.arange(num_classes), targets.classes, targets.class_weight, totals)
+    operators = operators * (shares / totals)[:, None, None]
+    if sum_first:
+        return reduced_states(push_through(upstream.stages, operators), upstream.register)
+    return operators

@@ -1,0 +1,169 @@
+"""The measurement that maximises the margin objective, by Douglas–Rachford splitting.
+
+The unknowns are the effects N_k and the scores p_ik. One half-step makes the effects positive and
+takes a proximal step on the hinge loss; the other restores Σ N_k = I and p_ik = Tr[N_k ρ_i].
+"""
+
+import numpy as np
+
+from ..operators.arrays import Array, dagger
+from .acceleration import Anderson
+from .overlaps import OverlapSketch
+from .povm import (
+    TARGET_GAP,
+    Solution,
+    hermitian_part,
+    normalized,
+    pack,
+    positive_part,
+    success_bound,
+    unpack,
+)
+from .samples import Margin
+
+_STEPS_PER_CHECK = 10
+_MAX_CHECKS = 1000
+
+
+def maximize_margin(margin: Margin, start: Array, tolerance: float = TARGET_GAP) -> Solution:
+    """The best measurement, searched from `start`, which is kept if it is within `tolerance`."""
+    rivals = np.eye(len(start))[margin.losses(start).argmax(axis=1)]
+    constant, slopes = margin.majorant(rivals)
+    guess = hermitian_part((slopes @ start).sum(axis=0))
+    bound = min(margin.target, constant + success_bound(slopes, guess))
+    best, value = start, margin.value(start)
+    if bound - value <= tolerance:
+        return Solution(best, value, bound)
+    splitting = _Splitting(margin, start, slopes)
+    rebalance_at = 2
+    for check in range(1, _MAX_CHECKS + 1):
+        for _ in range(_STEPS_PER_CHECK):
+            splitting.step()
+        povm = splitting.measurement()
+        if (reached := margin.value(povm)) > value:
+            best, value = povm, reached
+        constant, slopes = margin.majorant(splitting.rivals)
+        bound = min(bound, constant + success_bound(slopes, splitting.dual()))
+        if bound - value <= tolerance:
+            break
+        if check >= rebalance_at:
+            rebalance_at = check * 3 // 2
+            splitting.rebalance()
+    return Solution(best, value, bound)
+
+
+def _onto_simplex(rows: Array) -> Array:
+    descending = -np.sort(-rows, axis=1)
+    levels = (descending.cumsum(axis=1) - 1) / np.arange(1, rows.shape[1] + 1)
+    shares = np.maximum(rows - levels.max(axis=1, keepdims=True), 0)
+    result: Array = shares / shares.sum(axis=1, keepdims=True)
+    return result
+
+
+class _Splitting:
+    """The iterate, in coordinates X_k = T (N_k − I/K) T and q_ik = √w_i (p_ik − 1/K).
+
+    T is the fourth root of the mean state. Real data lies close to a few directions, and this
+    spreads its ill-conditioning evenly over primal and dual: it saves nine steps in ten.
+    """
+
+    def __init__(self, margin: Margin, start: Array, slopes: Array) -> None:
+        self._margin = margin
+        samples, classes = margin.samples, len(start)
+        values, columns = np.linalg.eigh(samples.sums(samples.weights[:, None])[0])
+        scales = (abs(values) + 1e-8) ** 0.25
+        self._stretch, self._shrink = columns * scales, columns / scales
+        self._samples = samples.transformed(dagger(self._shrink))
+        self._sketch = OverlapSketch(self._samples)
+        self._roots = np.sqrt(samples.weights)[:, None]
+        self._uniform = np.diag(scales**2) / classes
+
+        effects = dagger(self._stretch) @ start @ self._stretch - self._uniform
+        scores = self._scores(effects)
+        self._zero = np.zeros_like(scores)
+        self._reference = self._halves = (effects, np.zeros_like(effects), scores, self._zero)
+        self._multipliers = self._zero
+        pull = np.linalg.norm(dagger(self._shrink) @ slopes @ self._shrink)
+        self._effect_step = float((np.linalg.norm(effects) + 1e-2) / (pull + 1e-2))
+        self._score_step = float(np.clip(margin.target, 0.01, 1))
+        self._restart()
+
+    def _restart(self) -> None:
+        effects, effect_dual, scores, score_dual = self._halves
+        self._ratio = self._score_step / self._effect_step
+        self._point = self._join(
+            effects + self._effect_step * effect_dual,
+            scores + self._score_step * score_dual,
+            self._multipliers,
+        )
+        self._anderson = Anderson(self._point.size, memory=20)
+
+    def _join(self, effects: Array, scores: Array, multipliers: Array) -> Array:
+        """One vector, in the norm in which a step does not expand."""
+        scaled = scores / np.sqrt(self._ratio), multipliers * np.sqrt(self._sketch.remainder)
+        return np.concatenate([pack(effects), *scaled], axis=None)
+
+    def _split(self, point: Array) -> tuple[Array, Array, Array]:
+        like = self._halves[0]
+        scores, multipliers = point[like.size :].reshape(2, *self._zero.shape)
+        return (
+            unpack(point[: like.size].reshape(like.shape), like.dtype.kind != "c"),
+            scores * np.sqrt(self._ratio),
+            multipliers / np.sqrt(self._sketch.remainder),
+        )
+
+    # Effects and scores sum to zero over the classes, so the last class is never computed.
+    def _scores(self, effects: Array) -> Array:
+        scores = self._roots * self._samples.expectations(effects[:-1])
+        return np.column_stack([scores, -scores.sum(axis=1)])
+
+    def _sums(self, multipliers: Array) -> Array:
+        sums = self._samples.sums(self._roots * multipliers[:, :-1])
+        return np.concatenate([sums, -sums.sum(axis=0, keepdims=True)])
+
+    def step(self) -> None:
+        margin = self._margin
+        raw_effects, raw_scores, multipliers = self._split(self._point)
+        effects = positive_part(raw_effects + self._uniform) - self._uniform
+        pressure = (raw_scores / self._roots + margin.thresholds) / self._score_step
+        self.rivals = _onto_simplex(pressure + margin.own)
+        score_dual = self._roots * (self.rivals - margin.own)
+        scores = raw_scores - self._score_step * score_dual
+        self._halves = effects, (raw_effects - effects) / self._effect_step, scores, score_dual
+
+        mirrored, mirrored_scores = 2 * effects - raw_effects, 2 * scores - raw_scores
+        self._excess = mirrored.mean(axis=0)
+        mirrored -= self._excess
+        mirrored_scores -= mirrored_scores.mean(axis=1, keepdims=True)
+        # One preconditioned step towards the projection's multipliers is enough: with a sketch
+        # that lies above the overlaps, it is the exact projection of a lifted problem.
+        multipliers = multipliers - multipliers.mean(axis=1, keepdims=True)
+        reached = self._scores(mirrored + self._sums(multipliers)) + self._ratio * multipliers
+        self._multipliers = multipliers + self._sketch.solve(mirrored_scores - reached, self._ratio)
+        image = self._join(
+            raw_effects + mirrored + self._sums(self._multipliers) - effects,
+            raw_scores + mirrored_scores - self._ratio * self._multipliers - scores,
+            self._multipliers,
+        )
+        self._point = self._anderson.propose(self._point, image)
+
+    def rebalance(self) -> None:
+        """Move each step size towards the distance its primal moved over that of its dual."""
+        pairs = zip(self._halves, self._reference, strict=True)
+        moved = np.array([np.linalg.norm(new - old) for new, old in pairs]) + 1e-14
+        self._reference = self._halves
+        steps = np.array([self._effect_step, self._score_step])
+        factors = np.clip(np.sqrt(moved[::2] / moved[1::2] / steps), 0.2, 5)
+        if abs(np.log(factors)).max() > 0.3:
+            self._effect_step, self._score_step = steps * factors
+            self._multipliers = self._multipliers * factors[0]
+            self._restart()
+
+    def measurement(self) -> Array:
+        parts = self._shrink @ (self._halves[0] + self._uniform) @ dagger(self._shrink)
+        return normalized(parts)
+
+    def dual(self) -> Array:
+        """The multiplier of Σ N_k = I, which is the guess for `success_bound`."""
+        result: Array = self._stretch @ self._excess @ dagger(self._stretch) / self._effect_step
+        return result

@@ -1,0 +1,112 @@
+"""Measurements as arrays (K, r, r): repairing them, and bounding what any of them can reach."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from ..operators.arrays import Array, dagger
+
+#: Iterations stop at this duality gap.
+TARGET_GAP = 2e-7
+#: Where the classes' operators differ by less than this share of their sum's norm, no class wins.
+INDIFFERENCE = 1e-10
+
+
+@dataclass(frozen=True)
+class Solution:
+    """A feasible `point`, its objective `value`, and a proved upper `bound` on the optimum."""
+
+    point: Array
+    value: float
+    bound: float
+
+    @property
+    def gap(self) -> float:
+        return max(self.bound - self.value, 0.0)
+
+
+def compose(values: Array, columns: Array) -> Array:
+    """The Hermitian matrices with these eigenvalues and eigenvectors."""
+    result: Array = (columns * values[..., None, :]) @ dagger(columns)
+    return result
+
+
+def hermitian_part(matrices: Array) -> Array:
+    """(M + M†)/2 of each matrix."""
+    result: Array = (matrices + dagger(matrices)) / 2
+    return result
+
+
+def positive_part(matrices: Array) -> Array:
+    """The nearest positive matrix to each of the Hermitian `matrices`."""
+    values, columns = np.linalg.eigh(matrices)
+    return compose(np.maximum(values, 0), columns)
+
+
+def inverse_root(matrix: Array) -> Array:
+    """M^(-1/2) of a positive definite matrix."""
+    values, columns = np.linalg.eigh(matrix)
+    return compose(np.maximum(values, np.finfo(float).tiny) ** -0.5, columns)
+
+
+def normalized(parts: Array) -> Array:
+    """Positive `parts` whose sum is near the identity, changed so that it is the identity."""
+    total = parts.sum(axis=0)
+    # Filling up first keeps the sum invertible, however far off it was.
+    missing = positive_part(np.eye(len(total)) - total)
+    root = inverse_root(total + missing)
+    return hermitian_part(root @ (parts + missing / len(parts)) @ root)
+
+
+def pack(matrices: Array) -> Array:
+    """Hermitian matrices as the real matrices Re H + Im H, which keeps inner products."""
+    result: Array = matrices.real + matrices.imag if matrices.dtype.kind == "c" else matrices
+    return result
+
+
+def unpack(packed: Array, real: bool) -> Array:
+    """The inverse of `pack`, for matrices that are known to be `real` or not."""
+    transposed = packed.swapaxes(-1, -2)
+    result: Array = (packed + transposed) / 2
+    return result if real else result + 0.5j * (packed - transposed)
+
+
+def support(operators: Array, scale: float) -> Array:
+    """Orthonormal columns for the space on which some operator exceeds `INDIFFERENCE`·scale."""
+    stacked = operators.reshape(-1, operators.shape[2])
+    _, values, rows = np.linalg.svd(np.linalg.qr(stacked, mode="r"))
+    return dagger(rows[values > INDIFFERENCE * scale])
+
+
+def contested(operators: Array) -> Array:
+    """The `support` of the differences between the classes' operators.
+
+    For two classes, these are the eigenvectors of A_0 − A_1 past the cutoff.
+    """
+    scale = np.linalg.eigvalsh(operators.sum(axis=0))[-1]
+    return support(np.sqrt(2) * (operators - operators.mean(axis=0)), scale)
+
+
+def lifted(cores: Array, columns: Array, outside: Array) -> Array:
+    """The operators that are `cores` on the span of `columns`, and outside[k]·I off it."""
+    shifts = outside[:, None, None]
+    excess = columns @ (cores - shifts * np.eye(columns.shape[1])) @ dagger(columns)
+    return hermitian_part(excess + shifts * np.eye(len(columns)))
+
+
+def success(operators: Array, povm: Array) -> float:
+    """Σ_k Tr[A_k N_k]."""
+    return float(np.vdot(operators, povm).real)
+
+
+def success_bound(operators: Array, guess: Array) -> float:
+    """An upper bound on `success` over all measurements, tight if `guess` is the dual optimum.
+
+    Any Y ⪰ A_k for all k gives the bound Tr Y. The guess is raised until it is one.
+    """
+    if len(operators) == 2:
+        spread = np.abs(np.linalg.eigvalsh(operators[0] - operators[1])).sum()
+        return float(np.trace(operators.sum(axis=0)).real + spread) / 2
+    for operator in operators:
+        guess = guess + positive_part(operator - guess)
+    return float(np.trace(guess).real)

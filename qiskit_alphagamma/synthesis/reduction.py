@@ -1,0 +1,50 @@
+"""The exact reduction: the feasible effects are M_k = f_k I + s N_k for any measurement {N_k}."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from ..operators.arrays import Array
+from .downstream import Downstream
+from .palette import ROUNDING
+
+
+@dataclass(frozen=True, eq=False)
+class Reduction:
+    """The `floors` f, and the `mixtures` (J, K) of palette states to prepare on outcome k of N."""
+
+    floors: Array
+    mixtures: Array
+
+    @property
+    def spread(self) -> float:
+        """s = 1 − Σ f_k."""
+        return spread_of(self.floors)
+
+    @property
+    def offsets(self) -> Array:
+        """What the floors add to the scores Tr[N_k ρ], in units of s: zero if they are equal."""
+        if np.ptp(self.floors) <= ROUNDING or not self.spread:
+            return np.zeros_like(self.floors)
+        result: Array = (self.floors - self.floors.min()) / self.spread
+        return result
+
+
+def spread_of(floors: Array) -> float:
+    """The probability that is left above the `floors`."""
+    spread = 1 - float(floors.sum())
+    return spread if spread > ROUNDING else 0.0
+
+
+def reduction_of(downstream: Downstream, alpha: float, floors: Array) -> Reduction | None:
+    """The reduction, if a state can be prepared for each corner f + s e_k of the feasible set.
+
+    That is always so for two classes and for a projective readout.
+    """
+    if downstream.palette is None:
+        return None
+    corners = floors[:, None] + spread_of(floors) * np.eye(len(floors))
+    mixtures = downstream.palette.mixtures(alpha, corners)
+    return None if mixtures is None else Reduction(floors, mixtures)

@@ -1,0 +1,79 @@
+"""The paper's SDP over Choi matrices, written straight from its statement."""
+
+import cvxpy as cp
+import numpy as np
+from qiskit.quantum_info import DensityMatrix
+
+
+def balanced_weights(labels):
+    counts = np.bincount(labels)
+    return 1 / (counts[labels] * len(counts))
+
+
+def objective_of(probabilities, labels, weights, target=None):
+    """The mean probability of the right class or, with a target, the mean capped lead."""
+    right = probabilities[np.arange(len(labels)), labels]
+    if target is None:
+        return weights @ right
+    rival = np.where(np.eye(probabilities.shape[1], dtype=bool)[labels], -1, probabilities).max(1)
+    return weights @ np.minimum(right - rival, target)
+
+
+def _reordered(matrix, qubits):
+    """The same operator on a register whose lowest qubits are `qubits`."""
+    width = len(matrix).bit_length() - 1
+    order = [*qubits, *(qubit for qubit in range(width) if qubit not in qubits)]
+    axes = [width - 1 - qubit for qubit in reversed(order)]
+    tensor = matrix.reshape([2] * 2 * width).transpose(axes + [width + axis for axis in axes])
+    return tensor.reshape(matrix.shape)
+
+
+def _heisenberg(choi, effect, dim):
+    """E†(effect), for E on the lowest `dim` dimensions: Tr_out[J (I ⊗ block)]ᵀ for each block."""
+    cuts = [slice(start, start + dim) for start in range(0, len(effect), dim)]
+    return cp.bmat(
+        [
+            [
+                cp.partial_trace(
+                    choi @ np.kron(np.eye(dim), effect[rows, columns]), (dim, dim), 1
+                ).T
+                for columns in cuts
+            ]
+            for rows in cuts
+        ]
+    )
+
+
+def _objective(effects, states, labels, weights, target):
+    conjugates = states.conj().reshape(len(states), -1)
+    chances = [cp.real(conjugates @ cp.vec(effect, order="C")) for effect in effects]
+    if target is None:
+        return sum((weights * (labels == k)) @ chance for k, chance in enumerate(chances)), []
+    capped = cp.Variable(len(labels))
+    constraints = [capped <= target]
+    for k, right in enumerate(chances):
+        rows = np.flatnonzero(labels == k)
+        rivals = chances[:k] + chances[k + 1 :]
+        constraints += [capped[rows] <= right[rows] - rival[rows] for rival in rivals]
+    return weights @ capped, constraints
+
+
+def choi_optimum(states, labels, weights, effects, alpha, gamma, *, qubits=None, target=None):
+    """The optimum for a channel on `qubits` between `states` and `effects`; -inf if infeasible."""
+    qubits = range(len(effects[0]).bit_length() - 1) if qubits is None else qubits
+    states = np.stack([_reordered(DensityMatrix(state).data, qubits) for state in states])
+    dim = 2 ** len(qubits)
+    choi = cp.Variable((dim**2, dim**2), hermitian=True)
+    pulled = [cp.Variable(states.shape[1:], hermitian=True) for _ in effects]
+    objective, constraints = _objective(pulled, states, labels, weights, target)
+    constraints += [
+        choi >> (1 - alpha) / dim * np.eye(dim**2),
+        cp.partial_trace(choi, (dim, dim), 1) == np.eye(dim),
+    ]
+    for variable, effect in zip(pulled, effects, strict=True):
+        constraints.append(variable == _heisenberg(choi, _reordered(effect, qubits), dim))
+        constraints.append(variable >> gamma * np.eye(len(effect)))
+    problem = cp.Problem(cp.Maximize(objective), constraints)
+    problem.solve(solver="SCS", eps=2e-8, max_iters=200_000)
+    assert problem.status in ("optimal", "infeasible")
+    return problem.value
