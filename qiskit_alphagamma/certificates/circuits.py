@@ -1,0 +1,77 @@
+"""Feature certificates for any circuit whose features turn gate angles."""
+
+from functools import cached_property
+
+import numpy as np
+
+from ..classifiers.model import Model
+from ..operators.arrays import Array, chunks
+from ..simulation.encoders import CircuitEncoder
+from .regions import Findings, Regions, against_each_rival, lead_coefficients, lead_ranges
+from .rounding import LEAD_FLOOR
+from .state_radii import encoded_radii, infidelity_radius
+from .turning import AngleMotion, Turning, largest_budget
+
+
+class CircuitBounds:
+    """`FeatureBounds` from a lead's gradient in the angles, and a bound on its curvature."""
+
+    def __init__(self, model: Model, encoder: CircuitEncoder) -> None:
+        self._model = model
+        self._motion = AngleMotion(encoder, model.weights)
+
+    @cached_property
+    def _spreads(self) -> Array:
+        low, high = lead_ranges(self._model.effects)
+        result: Array = high - low
+        return result
+
+    def _expand(self, points: Array, own: Array, rival: Array) -> tuple[Array, Array]:
+        """The lead above its floor at each point, and its gradient in the sources."""
+        coefficients = lead_coefficients(own, rival, self._model.num_classes)
+        probabilities, gradient = self._model.gradient(
+            points, lambda _, rows: coefficients[rows], in_sources=True
+        )
+        return np.vecdot(probabilities, coefficients) - LEAD_FLOOR, gradient
+
+    def _remainder(self, turning: Turning, own: Array, rival: Array) -> Array:
+        """How far a lead can be from its first-order expansion in the angles."""
+        result: Array = turning.curvature * self._spreads[own, rival] / 4
+        return result
+
+    def radii(self, inputs: Array, norm: str) -> tuple[Array, Array]:
+        predicted, infidelity, _ = encoded_radii(self._model, inputs, infidelity_radius)
+        samples, rivals = against_each_rival(predicted, self._model.num_classes)
+        radius = np.full(len(inputs), np.inf)
+        for part in chunks(len(samples), self._motion.row_entries):
+            rows = samples[part]
+            found = self._radii(inputs[rows], predicted[rows], rivals[part], infidelity[rows], norm)
+            np.minimum.at(radius, rows, found)
+        return predicted, np.where(np.isinf(infidelity), np.inf, radius)
+
+    def _radii(
+        self, inputs: Array, own: Array, rival: Array, infidelity: Array, norm: str
+    ) -> Array:
+        """A budget is safe if the expansion keeps a lead, or no state in reach is far enough."""
+        lead, gradient = self._expand(inputs, own, rival)
+
+        def is_safe(budget: Array) -> Array:
+            turning = self._motion.around(inputs, budget, norm)
+            mid, error, rest = self._motion.feature_slopes(turning, gradient)
+            slope = np.linalg.norm(abs(mid) + error, 1 if norm == "linf" else 2, axis=1)
+            loss = budget * slope + rest + self._remainder(turning, own, rival)
+            result: Array = (loss < lead) | (turning.infidelity < infidelity)
+            return result
+
+        return largest_budget(is_safe, len(inputs))
+
+    def examine(self, regions: Regions) -> Findings:
+        half, own, rival = regions.half_width, regions.own, regions.rival
+        turning = self._motion.within(regions.centre, (regions.low, regions.high), half, None)
+        # Nothing is proved around a point that cannot be encoded, where `turning` is NaN.
+        points = np.where(np.isnan(turning.total)[:, None], regions.origin, regions.centre)
+        lead, gradient = self._expand(points, own, rival)
+        mid, error, rest = self._motion.feature_slopes(turning, gradient)
+        change, candidate = regions.minimize(mid)
+        loss = np.vecdot(error, half) + rest + self._remainder(turning, own, rival) - change
+        return Findings(loss < lead, candidate, (turning.speeds * half).argmax(axis=1))
