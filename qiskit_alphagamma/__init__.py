@@ -17,6 +17,11 @@ from .channels.standard import DepolarizingChannel, random_rotation_channel
 from .classifiers.circuits import amplitude_encoding, angle_encoding, strongly_entangling_layers
 from .classifiers.classifier import QuantumClassifier
 from .classifiers.readout import Readout
+from .evaluation.auditing import audit
+from .evaluation.measuring import DefenceResult
+from .evaluation.plots import plot_accuracy, plot_radii, plot_sweep
+from .evaluation.report import AuditReport
+from .evaluation.sweeping import sweep
 from .evaluation.verification import Verification, verify
 from .operators.characterization import Characterization
 from .training.adam import train
@@ -24,9 +29,11 @@ from .training.adam import train
 __all__ = [
     "AlphaGammaChannel",
     "AttackResult",
+    "AuditReport",
     "Certificate",
     "Characterization",
     "CountsCertificate",
+    "DefenceResult",
     "DepolarizingChannel",
     "NoiseCalibration",
     "PrivacyLoss",
@@ -35,6 +42,7 @@ __all__ = [
     "Verification",
     "amplitude_encoding",
     "angle_encoding",
+    "audit",
     "calibrate_noise",
     "certify",
     "certify_counts",
@@ -45,11 +53,15 @@ __all__ = [
     "epsilon_bound",
     "fgsm",
     "pgd",
+    "plot_accuracy",
+    "plot_radii",
+    "plot_sweep",
     "privacy_loss",
     "random_rotation_channel",
     "random_rotation_epsilon",
     "sample",
     "strongly_entangling_layers",
+    "sweep",
     "to_aer",
     "trace_distance_bound",
     "train",
