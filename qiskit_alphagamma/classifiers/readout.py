@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -113,6 +114,8 @@ class Readout:
         if not isinstance(op, str | Pauli | SparsePauliOp):
             (matrix,) = _hermitian("op", [op])
             return cls.povm(_two_effects(matrix, np.eye(len(matrix)), np.linalg.eigvalsh(matrix)))
+        if isinstance(op, str) and not re.fullmatch("[+-]?[IXYZ]+", op):
+            raise ValueError(f"op={op!r} is no Pauli label. Write one such as 'ZIX'.")
         terms = SparsePauliOp(op).simplify(atol=0)
         coefficients = _hermitian("op", [np.diag([c, c]) for c in terms.coeffs])[:, 0, 0].real
         x, z = terms.paulis.x, terms.paulis.z

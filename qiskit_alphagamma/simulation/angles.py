@@ -7,7 +7,7 @@ them. Formulas that differ only in their variables share a template, evaluated f
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 from typing import Any, NamedTuple
 
@@ -64,6 +64,15 @@ def _compiled(formula: Any, symbols: tuple[Any, ...]) -> tuple[Callable[..., Arr
         for symbol in symbols
     ]
     return tuple(sympy.lambdify(symbols, f, "numpy") for f in (formula, partials))
+
+
+@cache
+def _partial_functions(formula: Any) -> list[Any]:
+    """The parts of `formula` that are not defined for all arguments."""
+    import sympy
+
+    parts = formula.atoms(sympy.acos, sympy.asin, sympy.log, sympy.Pow)
+    return [p for p in parts if not (p.is_Pow and p.exp.is_Integer and p.exp.is_positive)]
 
 
 def _affine(expression: ParameterExpression) -> tuple[Parameter, float, float] | None:
@@ -220,9 +229,13 @@ class Angles:
 
     def undefined_features(self, features: Array, weights: Array) -> Array:
         """Which entries of `features` enter a formula outside its domain."""
-        undefined = ~np.isfinite(self.row_values(features, weights))
-        blamed = np.zeros((self.num_features + self.num_weights, len(features)), bool)
+        variables = self.variables(features, weights)
+        blamed = np.zeros(variables.shape[::-1], bool)
         for template in self.row_templates:
-            for columns in template.variables:
-                np.logical_or.at(blamed, columns, undefined[:, template.sources].T)
+            for part in _partial_functions(template.formula):
+                with np.errstate(all="ignore"):
+                    undefined = ~np.isfinite(replace(template, formula=part).evaluate(variables))
+                for symbol, columns in zip(template.symbols, template.variables, strict=True):
+                    if part.has(symbol):
+                        np.logical_or.at(blamed, columns, undefined.T)
         return blamed[: self.num_features].T

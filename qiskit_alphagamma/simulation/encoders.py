@@ -118,6 +118,8 @@ class CircuitEncoder(FeatureEncoder):
         rows = self.angles.row_values(inputs, self.own(weights))
         if self.angles.row_templates and not np.isfinite(rows).all():
             formulas = [template.formula for template in self.angles.row_templates]
+            if not self.undefined(inputs, weights).any():
+                raise ValueError(f"X is so large that one of the angles {formulas} overflows.")
             row, column = np.argwhere(self.undefined(inputs, weights))[0]
             raise ValueError(
                 f"X has the value {inputs[row, column]} in feature {column}, for which an angle of "

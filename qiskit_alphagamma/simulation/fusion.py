@@ -9,7 +9,7 @@ from __future__ import annotations
 from collections import defaultdict
 from dataclasses import dataclass, field
 from functools import reduce
-from operator import xor
+from operator import attrgetter, xor
 from typing import NamedTuple, TypeAlias
 
 import numpy as np
@@ -157,7 +157,7 @@ def fuse(gates: tuple[Gate, ...], num_qubits: int) -> list[Pass]:
     passes: list[Pass] = []
     for layer in _layers(gates, num_qubits):
         # Low qubits first: a state that starts at zero then fills its memory as late as it can.
-        steps: list[Pass] = sorted(layer.blocks, key=lambda block: block.qubit)
+        steps: list[Pass] = [*sorted(layer.blocks, key=attrgetter("qubit"))]
         for gate in layer.matrices:
             steps += _matrix_passes(*gate, num_qubits)
         for step in steps + _monomial_passes(layer.monomials, num_qubits):

@@ -27,19 +27,22 @@ index: Any = np.uint64
 signed: Any = np.int64
 _ONE, _TWO = index(1), index(2)
 
-_OPTIONS = {"fastmath": True, "nogil": True, "error_model": "numpy", "no_cpython_wrapper": True}
+_OPTIONS = {"fastmath": True, "nogil": True, "error_model": "numpy"}
+# Helpers are never called from Python and allocate nothing, so they need no wrappers, which take
+# time to compile, and no reference counts, which would double the cost of a gate on few qubits.
+_HELPER = {**_OPTIONS, "no_cpython_wrapper": True, "no_cfunc_wrapper": True, "_nrt": False}
 
 
 def _compiled(function: Function) -> Function:
-    return cast(Function, njit(function, no_cfunc_wrapper=True, **_OPTIONS))
+    return cast(Function, njit(function, **_HELPER))
 
 
 def _inlined(function: Function) -> Function:
-    return cast(Function, njit(function, no_cfunc_wrapper=True, forceinline=True, **_OPTIONS))
+    return cast(Function, njit(function, forceinline=True, **_HELPER))
 
 
 def _entry_point(function: Function) -> Function:
-    return cast(Function, njit(function, cache=True, **{**_OPTIONS, "no_cpython_wrapper": False}))
+    return cast(Function, njit(function, cache=True, **_OPTIONS))
 
 
 @_inlined
@@ -84,24 +87,31 @@ def _dagger(m: Quad) -> Quad:
 
 
 @_inlined
-def _mix_pairs(work: Array, row: int, size: int, stride: int, m: Quad) -> None:
+def _mix_pairs(real: Array, imag: Array, size: int, stride: int, m: Quad) -> None:
     for group in range(index(size) // (_TWO * stride)):
         for offset in range(stride):
             i = index(group) * _TWO * stride + index(offset)
-            low, high = _get(work, row, i), _get(work, row, i + stride)
-            _put(work, row, i, m[0] * low + m[1] * high)
-            _put(work, row, i + stride, m[2] * low + m[3] * high)
+            j = i + stride
+            low, high = complex(real[i], imag[i]), complex(real[j], imag[j])
+            low, high = m[0] * low + m[1] * high, m[2] * low + m[3] * high
+            real[i], imag[i], real[j], imag[j] = low.real, low.imag, high.real, high.imag
+
+
+@_compiled
+def _mix_rows(real: Array, imag: Array, size: int, qubit: int, m: Quad) -> None:
+    # This vectorises only with the two rows as separate arguments, and with strides shorter than
+    # a vector register as constants.
+    if qubit == 0:
+        _mix_pairs(real, imag, size, _ONE, m)
+    elif qubit == 1:
+        _mix_pairs(real, imag, size, _TWO, m)
+    else:
+        _mix_pairs(real, imag, size, _ONE << index(qubit), m)
 
 
 @_compiled
 def _apply_block(work: Array, row: int, size: int, qubit: int, m: Quad) -> None:
-    # Strides shorter than a vector register vectorise only if they are constants.
-    if qubit == 0:
-        _mix_pairs(work, row, size, _ONE, m)
-    elif qubit == 1:
-        _mix_pairs(work, row, size, _TWO, m)
-    else:
-        _mix_pairs(work, row, size, _ONE << index(qubit), m)
+    _mix_rows(work[row], work[row + 1], size, qubit, m)
 
 
 @_inlined

@@ -157,6 +157,8 @@ def test_angles_outside_their_domain_are_refused():
     clf = ag.QuantumClassifier.from_circuit(circuit, [x], [w], [1.0])
     with pytest.raises(ValueError, match=r"1\.5 in feature 0.*acos"):
         clf.predict([[0.2], [1.5]])
+    with pytest.raises(ValueError, match="overflows"):
+        ag.QuantumClassifier(circuit.copy_empty_like().compose(RYGate(x.exp()))).predict([1e4])
     with pytest.raises(ValueError, match="undefined at these weights"):
         clf.with_weights([-1.0]).predict([[0.2]])
 
