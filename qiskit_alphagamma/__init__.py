@@ -1,5 +1,7 @@
 """Attacks, robustness certificates, privacy and optimal noise for Qiskit classifiers."""
 
+from typing import TYPE_CHECKING
+
 from . import datasets
 from .attacks.evasion import AttackResult, fgsm, pgd
 from .certificates.calibration import NoiseCalibration, calibrate_noise
@@ -24,7 +26,24 @@ from .evaluation.report import AuditReport
 from .evaluation.sweeping import sweep
 from .evaluation.verification import Verification, verify
 from .operators.characterization import Characterization
+from .storage.files import load, save
 from .training.adam import train
+
+if TYPE_CHECKING:
+    from .evaluation.estimator import RobustQuantumClassifier
+else:
+
+    def __getattr__(name):
+        # The estimator subclasses scikit-learn's classes, which are slow to import.
+        if name != "RobustQuantumClassifier":
+            raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+        from .evaluation.estimator import RobustQuantumClassifier
+
+        return RobustQuantumClassifier
+
+    def __dir__():
+        return sorted({*globals(), *__all__})
+
 
 __all__ = [
     "AlphaGammaChannel",
@@ -39,6 +58,7 @@ __all__ = [
     "PrivacyLoss",
     "QuantumClassifier",
     "Readout",
+    "RobustQuantumClassifier",
     "Verification",
     "amplitude_encoding",
     "angle_encoding",
@@ -52,6 +72,7 @@ __all__ = [
     "depolarizing_epsilon",
     "epsilon_bound",
     "fgsm",
+    "load",
     "pgd",
     "plot_accuracy",
     "plot_radii",
@@ -60,6 +81,7 @@ __all__ = [
     "random_rotation_channel",
     "random_rotation_epsilon",
     "sample",
+    "save",
     "strongly_entangling_layers",
     "sweep",
     "to_aer",

@@ -5,8 +5,8 @@ from __future__ import annotations
 from typing import Any
 
 from qiskit import QuantumCircuit
-from qiskit.circuit import Instruction
-from qiskit_aer.noise import NoiseModel, QuantumError
+from qiskit.circuit import Delay, Instruction
+from qiskit_aer.noise import NoiseModel, QuantumError, RelaxationNoisePass
 from qiskit_aer.noise.errors.base_quantum_error import BaseQuantumError
 
 
@@ -54,3 +54,39 @@ def delay_errors(model: NoiseModel, delay: Instruction, qubit: int) -> list[Any]
     circuit.append(delay, [qubit])
     added = [item.operation for item in passes.run(circuit).data]
     return [op._quantum_error for op in added if op.name == "quantum_channel"]
+
+
+def target_labels(model: Any) -> list[Any] | None:
+    """The labels that a qiskit-machine-learning classifier encoded, or None if it encoded none."""
+    encoder = model._target_encoder
+    labels = getattr(encoder, "categories_", [getattr(encoder, "classes_", None)])[0]
+    return None if labels is None else list(labels.tolist())
+
+
+def quantum_errors(model: NoiseModel) -> list[tuple[str, tuple[int, ...] | None, Any]]:
+    """Each error of `model` with its instruction and its qubits, which are None for all."""
+    default = [(key, None, error) for key, error in model._default_quantum_errors.items()]
+    local = model._local_quantum_errors.items()
+    return [*default, *((key, *item) for key, errors in local for item in errors.items())]
+
+
+def delay_relaxations(model: NoiseModel) -> list[dict[str, Any] | None]:
+    """The arguments of each pass of `model` that relaxes delays, and None for any other pass."""
+    return [
+        {"t1s": p._t1s, "t2s": p._t2s, "dt": p._dt, "excited_state_populations": p._p1s}
+        if type(p) is RelaxationNoisePass and p._ops == (Delay,)
+        else None
+        for p in model._custom_noise_passes
+    ]
+
+
+def add_delay_relaxation(model: NoiseModel, **arguments: Any) -> None:
+    """Give `model` one of `delay_relaxations`."""
+    model._custom_noise_passes.append(RelaxationNoisePass(op_types=Delay, **arguments))
+
+
+def exact_mixture(circuits: list[QuantumCircuit], probabilities: list[float]) -> QuantumError:
+    """An error with these very probabilities; the constructor divides them by their sum again."""
+    error = QuantumError(list(zip(circuits, probabilities, strict=True)))
+    error._probs = probabilities
+    return error

@@ -1,0 +1,1 @@
+"""Classifiers and channels as files of data. docs/saving.md specifies the format."""

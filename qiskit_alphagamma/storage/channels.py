@@ -1,0 +1,65 @@
+"""An `AlphaGammaChannel` as the map that it applies and the facts of its fit."""
+
+from __future__ import annotations
+
+from ..channels.alpha_gamma import AlphaGammaChannel, fit_of, from_fit
+from ..channels.fitting import Fit, Frame
+from ..operators.dense import DenseEffects
+from ..operators.effects import Effects
+from ..operators.low_rank import LowRankEffects
+from ..operators.stages import LocalChannel, MeasurePrepare
+from .archive import Reader, Record, Writer
+from .circuits import read_circuit, write_circuit
+
+# These names belong to the file format, whatever becomes of `Fit`.
+_FACTS = (
+    *("alpha", "gamma", "floor", "order", "register_size"),
+    *("objective", "trace_radius", "solver", "objective_value", "duality_gap"),
+)
+
+
+def describe_channel(writer: Writer, channel: AlphaGammaChannel) -> Record:
+    fit = fit_of(channel)
+    stage, frame = fit.stage, fit.frame
+    record = {name: getattr(fit, name) for name in _FACTS} | {"qubits": stage.qubits}
+    if isinstance(stage, LocalChannel):
+        return record | {"superoperator": writer.array(stage.superoperator)}
+    if frame is not None:
+        circuit = write_circuit(writer, frame.ansatz, frame.weight_params)
+        record["undo"] = {"circuit": circuit, "weights": writer.array(frame.weights)}
+    return record | {
+        "strength": stage.alpha,
+        "measurement": _describe_effects(writer, stage.measurement),
+        "prepared": writer.array(stage.prepared),
+    }
+
+
+def build_channel(reader: Reader, record: Record) -> AlphaGammaChannel:
+    qubits, frame = tuple(record["qubits"]), None
+    stage: LocalChannel | MeasurePrepare
+    if "superoperator" in record:
+        stage = LocalChannel(reader.array(record["superoperator"]), qubits)
+    else:
+        effects = _build_effects(reader, record["measurement"])
+        stage = MeasurePrepare(
+            record["strength"], effects, reader.array(record["prepared"]), qubits
+        )
+    if undo := record.get("undo"):
+        frame = Frame(*read_circuit(reader, undo["circuit"]), reader.array(undo["weights"]))
+    return from_fit(Fit(stage=stage, frame=frame, **{name: record[name] for name in _FACTS}))
+
+
+def _describe_effects(writer: Writer, effects: Effects) -> Record:
+    if isinstance(effects, LowRankEffects):
+        return {
+            "basis": writer.array(effects.basis),
+            "cores": writer.array(effects.cores),
+            "outside": writer.array(effects.outside),
+        }
+    return {"matrices": writer.array(effects.matrices)}
+
+
+def _build_effects(reader: Reader, record: Record) -> Effects:
+    if "matrices" in record:
+        return DenseEffects(reader.array(record["matrices"]))
+    return LowRankEffects(*(reader.array(record[name]) for name in ("basis", "cores", "outside")))

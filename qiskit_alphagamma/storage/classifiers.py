@@ -1,0 +1,63 @@
+"""A classifier as its circuits, weights, readout, labels and noise."""
+
+from __future__ import annotations
+
+from ..classifiers.classifier import QuantumClassifier, from_specification, specification_of
+from ..classifiers.noise import AttachedNoise
+from ..classifiers.readout import Readout
+from ..classifiers.specification import Specification
+from .archive import Reader, Record, Writer
+from .circuits import read_circuit, write_circuit
+from .noise import read_noise, write_noise
+
+
+def describe_classifier(writer: Writer, clf: QuantumClassifier) -> Record:
+    source = specification_of(clf)
+    encoding, readout = source.encoding, source.readout
+    return {
+        "encoding": None if encoding is None else write_circuit(writer, encoding, clf.input_params),
+        "ansatz": write_circuit(writer, source.ansatz, clf.weight_params),
+        "weights": writer.array(source.weights),
+        "readout": {
+            "qubits": readout.indices,
+            "table": writer.array(readout.table),
+            "basis": readout.basis,
+            "matrices": writer.array(readout.matrices),
+            "width": readout.width,
+        },
+        "classes": writer.array(source.classes),
+        "feature_names": source.feature_names,
+        "physical_qubits": source.physical_qubits,
+        "noise": [
+            {"noise": write_noise(writer, each.noise), "order": each.order, "qubits": each.qubits}
+            for each in source.noise
+        ],
+    }
+
+
+def build_classifier(reader: Reader, record: Record) -> QuantumClassifier:
+    index, readout, names = record["encoding"], record["readout"], record["feature_names"]
+    encoding, input_params = (None, ()) if index is None else read_circuit(reader, index)
+    ansatz, weight_params = read_circuit(reader, record["ansatz"])
+    specification = Specification(
+        encoding=encoding,
+        ansatz=ansatz,
+        input_params=input_params,
+        weight_params=weight_params,
+        weights=reader.optional_array(record["weights"]),
+        readout=Readout(
+            indices=tuple(readout["qubits"]),
+            table=reader.optional_array(readout["table"]),
+            basis=readout["basis"],
+            matrices=reader.optional_array(readout["matrices"]),
+            width=readout["width"],
+        ),
+        classes=reader.optional_array(record["classes"]),
+        physical_qubits=tuple(record["physical_qubits"]),
+        noise=tuple(
+            AttachedNoise(read_noise(reader, each["noise"]), each["order"], tuple(each["qubits"]))
+            for each in record["noise"]
+        ),
+        feature_names=None if names is None else tuple(names),
+    )
+    return from_specification(specification)

@@ -1,0 +1,113 @@
+"""`save` and `load`."""
+
+from __future__ import annotations
+
+import os
+import shutil
+import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any, BinaryIO
+from zipfile import ZipFile
+
+from ..classifiers.classifier import QuantumClassifier
+from .archive import FORMAT, VERSION, Reader, Writer
+from .classifiers import build_classifier, describe_classifier
+from .noise import read_noise, write_noise
+
+
+def save(obj: Any, path: str | os.PathLike[str]) -> None:
+    """Write a classifier or a channel to one file of data.
+
+    The file appears whole or not at all: if saving fails, an earlier file stays as it was.
+
+    Args:
+        obj: A `QuantumClassifier`, trained or not, with all its noise. Or noise alone: an
+            `AlphaGammaChannel`, or anything else that ``with_noise`` takes.
+        path: The file's name, which is used as it is.
+
+    Raises:
+        TypeError: For any other ``obj``.
+        OSError: If the file cannot be written.
+    """
+    with _replacing(_checked(path)) as file, ZipFile(file, "w") as archive:
+        writer = Writer(archive)
+        if isinstance(obj, QuantumClassifier):
+            writer.finish({"classifier": describe_classifier(writer, obj)})
+        else:
+            writer.finish({"channel": write_noise(writer, obj)})
+
+
+def load(path: str | os.PathLike[str]) -> Any:
+    """Read what `save` wrote. The file holds no pickle, and no code from it runs.
+
+    Args:
+        path: The file's name.
+
+    Returns:
+        A classifier or a channel that gives the same probabilities as the one that was saved.
+
+    Raises:
+        ValueError: If the file is damaged, is of another kind, or has a newer format version.
+        OSError: If the file cannot be opened.
+    """
+    with _checked(path).open("rb") as file:
+        with _reading(path):
+            reader = Reader(ZipFile(file))
+            manifest = reader.manifest
+            if manifest["format"] != FORMAT or manifest["version"] < 1:
+                raise ValueError(f"its format is {manifest['format']!r} {manifest['version']}")
+        if manifest["version"] > VERSION:
+            raise ValueError(
+                f"{path} has format version {manifest['version']}, and this release reads up to "
+                f"version {VERSION}. Upgrade to a newer qiskit-alphagamma."
+            )
+        with _reading(path):
+            if "classifier" in manifest:
+                return build_classifier(reader, manifest["classifier"])
+            return read_noise(reader, manifest["channel"])
+
+
+def _checked(path: Any) -> Path:
+    if not isinstance(path, str | os.PathLike):
+        raise TypeError(
+            f"path must be a string or a Path, got {type(path).__name__}. The calls are "
+            "save(obj, path) and load(path)."
+        )
+    return Path(path).expanduser()
+
+
+@contextmanager
+def _reading(path: Any) -> Iterator[None]:
+    try:
+        yield
+    except (MemoryError, Warning):
+        raise
+    # ZIP, JSON, NumPy and Qiskit have a dozen exceptions between them for bytes that are wrong.
+    except Exception as error:
+        raise ValueError(
+            f"{path} is damaged, or was not written by qiskit_alphagamma.save "
+            f"({type(error).__name__}: {error}). Restore it from a copy, or save it again."
+        ) from error
+
+
+@contextmanager
+def _replacing(path: Path) -> Iterator[BinaryIO]:
+    """A new file that takes the place of `path` once it is complete and on disk."""
+    target = path.resolve()
+    if not target.parent.is_dir():
+        raise FileNotFoundError(f"path={str(path)!r} is in no existing folder. Create that first.")
+    if target.exists() and not target.is_file():
+        raise ValueError(f"path={str(path)!r} is a folder or a device. Pass the name of a file.")
+    partial = target.with_name(f".{uuid.uuid4().hex}.partial")
+    try:
+        with partial.open("xb") as file:
+            if target.exists():
+                shutil.copymode(target, partial)
+            yield file
+            file.flush()
+            os.fsync(file.fileno())
+        partial.replace(target)
+    finally:
+        partial.unlink(missing_ok=True)
