@@ -9,21 +9,11 @@ from qiskit_alphagamma.operators.local import place
 from qiskit_alphagamma.operators.low_rank import LowRankEffects
 from qiskit_alphagamma.operators.rotated import RotatedEffects
 from qiskit_alphagamma.operators.stages import Depolarizer, LocalChannel, MeasurePrepare
+from tests.operators.test_effects import MatrixUnitary
 from tests.oracles.random_objects import ginibre, povm, pure_states
 
 FORMS = ["dense", "projective", "diagonal", "low_rank", "rotated", "rotated_dense", "local"]
 KINDS = [*FORMS, "depolarizer", "channel"]
-
-
-class Turn:
-    def __init__(self, matrix):
-        self.matrix = matrix
-
-    def forward(self, vectors):
-        return vectors @ self.matrix.T
-
-    def backward(self, vectors):
-        return vectors @ self.matrix.conj()
 
 
 def random_effects(rng, form, num_qubits, num_classes, rank=3):
@@ -47,7 +37,7 @@ def random_effects(rng, form, num_qubits, num_classes, rank=3):
     inner = random_effects(
         rng, "low_rank" if form == "rotated" else "dense", num_qubits, num_classes
     )
-    return RotatedEffects(Turn(random_unitary(dim, seed=rng).data), inner)
+    return RotatedEffects(MatrixUnitary(random_unitary(dim, seed=rng).data), inner)
 
 
 def random_stage(rng, kind, num_qubits, num_classes=2, strength=0.7, rank=3):

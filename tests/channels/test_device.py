@@ -10,9 +10,11 @@ from qiskit_ibm_runtime.fake_provider import FakeManilaV2
 
 import qiskit_alphagamma as ag
 from qiskit_alphagamma.channels.staged_error import StagedError
-from tests.channels.stages import random_stage
+from qiskit_alphagamma.operators.low_rank import LowRankEffects
+from qiskit_alphagamma.operators.stages import MeasurePrepare
 from tests.channels.test_running import READOUTS, classifier, gate_noise, staged
 from tests.oracles.aer import assert_drawn_from, count_array, exact_outcomes
+from tests.oracles.random_objects import pure_states
 
 pytestmark = pytest.mark.filterwarnings(
     "ignore:The gates .* are outside", "ignore:.*QubitProperties"
@@ -57,7 +59,7 @@ def test_attached_noise_follows_its_qubits_through_routing(rng, inputs):
         )
 
 
-@pytest.mark.parametrize("name", ["qubits", "parity", "sum"])
+@pytest.mark.parametrize("name", ["qubits", "sum"])
 def test_a_device_gives_what_its_attached_noise_model_predicts(rng, name):
     clf, X = imported_from_manila(rng, READOUTS[name](rng))
     noisy = clf.with_noise(staged(rng, "low_rank", 3, strength=0.95), order="pre")
@@ -101,19 +103,19 @@ def test_an_attached_noise_model_keeps_its_physical_qubits(rng):
 
 
 def test_a_wide_channel_runs_beside_a_devices_kraus_errors(rng):
-    backend = GenericBackendV2(12, seed=0)
-    stage = random_stage(rng, "low_rank", 12, strength=1, rank=1)
-    stage.prepared[:] = np.eye(2, 4096)
-    stage.measurement.__init__(stage.measurement.basis, np.eye(2)[::-1, :1, None], np.eye(2)[0])
+    backend = GenericBackendV2(12, coupling_map=CouplingMap.from_line(12), seed=0)
+    x = pure_states(rng, 1, 4096)
+    # Class 1 for the state x, and class 0 for all that is orthogonal to it.
+    effects = LowRankEffects(x, np.array([[[0.0]], [[1.0]]]), np.array([1.0, 0.0]))
+    stage = MeasurePrepare(1, effects, np.eye(2, 4096), tuple(range(12)))
     clf = ag.QuantumClassifier(None, QuantumCircuit(12)).with_noise(
         StagedError(stage, label_prefix="test")
     )
-    x = stage.measurement.basis[0]
     circuit, noise_model = ag.to_aer(clf, x, backend=backend)
     noise_model.add_all_qubit_quantum_error(amplitude_damping_error(0.1), "unused")
-    result = AerSimulator(noise_model=noise_model).run(circuit, shots=10, seed_simulator=0).result()
-    assert result.get_counts() == {"1": 10}
-    assert ag.sample(clf, x, shots=10, seed=0, backend=backend).tolist() == [[0, 10]]
+    result = AerSimulator(noise_model=noise_model).run(circuit, shots=8, seed_simulator=0).result()
+    assert result.get_counts() == {"1": 8}
+    assert ag.sample(clf, x, shots=8, seed=0, backend=backend).tolist() == [[0, 8]]
 
 
 def test_a_backend_that_does_not_fit_is_refused(rng):

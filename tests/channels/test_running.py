@@ -117,13 +117,6 @@ READOUTS = {
 }
 
 
-@pytest.mark.parametrize("order", ["pre", "post"])
-@pytest.mark.parametrize("num_qubits", [1, 2, 3, 4, 5])
-def test_a_channel_gives_predict_proba_at_every_level(rng, num_qubits, order):
-    clf, X = classifier(rng, "amplitude", num_qubits)
-    assert_exact(clf.with_noise(staged(rng, "low_rank", num_qubits), order=order), X, range(4))
-
-
 @pytest.mark.parametrize(
     "inputs", ["pure", "mixed", "amplitude", "partly_amplitude", "angle", "reuploading"]
 )

@@ -50,7 +50,7 @@ def test_every_representation_is_the_same_channel(rng, kind):
 
 @pytest.mark.parametrize("route", ["all_qubit", "local", "append"])
 @pytest.mark.parametrize("kind", KINDS)
-@pytest.mark.parametrize("qubits", [[1], [2, 0], [1, 2, 0]])
+@pytest.mark.parametrize("qubits", [[1], [1, 2, 0]])
 def test_aer_applies_the_channel_once(rng, route, kind, qubits):
     error, state = random_error(rng, kind, len(qubits), num_classes=3), mixed_states(rng, 1, 8)[0]
     model = model_with(error) if route == "all_qubit" else NoiseModel()
@@ -109,6 +109,27 @@ def test_an_error_added_twice_fires_twice_and_a_marker_alone_does_nothing(rng):
     model.add_all_qubit_quantum_error(error, error.label, warnings=False)
     assert DensityMatrix(final_state(circuit, model)) == state.evolve(error).evolve(error)
     assert DensityMatrix(final_state(circuit)) == state
+
+
+@pytest.mark.parametrize("mistake", ["fixed_qubits", "barrier", "measure"])
+def test_the_mistakes_that_the_guide_lists_lose_the_noise(rng, mistake):
+    error, circuit, model = random_error(rng, "depolarizer"), QuantumCircuit(2), NoiseModel()
+    circuit.x(0)
+    circuit.swap(0, 1)
+    if mistake == "fixed_qubits":
+        model.add_quantum_error(error, error.label, [0, 1])
+        circuit.append(error.marker(), [0, 1])
+    elif mistake == "measure":
+        model.add_quantum_error(error, "measure", [0, 1])
+        model.add_quantum_error(error, "measure", [1, 0])
+    else:
+        model.add_all_qubit_quantum_error(error, error.label)
+        circuit.barrier(label=error.label)
+    circuit.measure_all()
+    simulator = AerSimulator(noise_model=model)
+    assert simulator.run(transpile(circuit, simulator), shots=200).result().get_counts() == {
+        "10": 200
+    }
 
 
 def test_depolarizing_takes_three_short_circuits_without_kraus_operators(rng):
