@@ -125,8 +125,8 @@ class ChannelFitter:
                 f"The readout cannot produce the classes {never}, whatever the channel does. Use "
                 "a readout in which every class has an outcome."
             )
-        self._downstream = Downstream(effects, own, solver)
-        measures = self._downstream.palette is not None and solver == "auto"
+        self.downstream = Downstream(effects, own, solver)
+        measures = self.downstream.palette is not None and solver == "auto"
 
         #: The compiled frame of the fits, if they have one.
         self.ansatz: Stage | None = None
@@ -140,18 +140,18 @@ class ChannelFitter:
         elif order == "post":
             before += after
         data = fitting_data(
-            Upstream(model, before, self._downstream.register),
+            Upstream(model, before, self.downstream.register),
             model.check_inputs(X),
             Targets(clf.classes, y, class_weight, sample_weight),
             in_span=measures,
             keep_samples=objective == "margin",
         )
-        self._synthesizer = Synthesizer(self._downstream, data, trace_radius)
+        self._synthesizer = Synthesizer(self.downstream, data, trace_radius)
 
     def fit(self, alpha: float, gamma: float) -> Fit:
         """The optimal channel. An infeasible pair raises `InfeasibleError`, a `ValueError`."""
         alpha, gamma = check_parameters(alpha, gamma)
-        floor = self._downstream.common_floor(alpha, gamma, self._equal_floors)
+        floor = self.downstream.common_floor(alpha, gamma, self._equal_floors)
         design = self._synthesizer.solve(alpha, floor)
         if not design.gap <= GAP_TOLERANCE:
             warnings.warn(

@@ -17,10 +17,13 @@ from .samples import Margin
 
 #: The solvers that can be named, with settings that leave room below a gap of 1e-6.
 SOLVERS: dict[str, dict[str, float]] = {
-    "SCS": {"eps_abs": 1e-9, "eps_rel": 1e-9, "max_iters": 20_000},
+    "SCS": {"eps_abs": 1e-9, "eps_rel": 1e-9, "max_iters": 20_000, "scale": 0.01},
     "CLARABEL": {},
     "MOSEK": {},
 }
+# On cones up to this size, an interior-point method takes over after so many steps of SCS.
+_MAX_INTERIOR_DIM = 16
+_PATIENCE = 1500
 
 
 @dataclass(frozen=True, eq=False)
@@ -72,7 +75,18 @@ def solve_conic(
         objective = -goal.samples.weights @ losses
     else:
         objective = level if goal is None else pack(choi.costs(goal)).ravel() @ unknown
-    _run(cp.Problem(cp.Maximize(objective), constraints + floors), solver)
+    problem = cp.Problem(cp.Maximize(objective), constraints + floors)
+    if solver == "auto" and max(size, choi.effect_dim) <= _MAX_INTERIOR_DIM:
+        # SCS is usually the quicker, but crawls where the feasible set is thin.
+        _run(problem, "SCS", max_iters=_PATIENCE)
+        if problem.status != cp.OPTIMAL:
+            _run(problem, "CLARABEL")
+    else:
+        _run(problem, "SCS" if solver == "auto" else solver)
+    if problem.status not in cp.settings.SOLUTION_PRESENT:
+        raise RuntimeError(
+            f"The Choi SDP ended with status {problem.status!r}: try another solver."
+        )
 
     floor_duals = np.zeros((choi.num_classes, choi.effect_dim, choi.effect_dim), complex)
     for k, constraint in enumerate(floors):
@@ -120,7 +134,7 @@ def _probabilities(choi: ChoiMap, margin: Margin, unknown: Any, constraints: lis
     return np.concatenate([pack(piece).reshape(len(piece), -1) for piece in pieces]) @ effects
 
 
-def _run(problem: Any, solver: str) -> None:
+def _run(problem: Any, solver: str, **settings: float) -> None:
     import cvxpy as cp
 
     refusals = _mosek_errors() if solver == "MOSEK" else ()
@@ -128,7 +142,7 @@ def _run(problem: Any, solver: str) -> None:
         with warnings.catch_warnings():
             # Accuracy is judged afterwards, by the duality gap.
             warnings.filterwarnings("ignore", "Solution may be inaccurate")
-            problem.solve(solver=solver, **SOLVERS[solver])
+            problem.solve(solver=solver, **(SOLVERS[solver] | settings))
     except refusals as error:
         raise ValueError(
             'solver="MOSEK" cannot run; it needs a valid MOSEK licence. Install one, or use '
@@ -136,8 +150,6 @@ def _run(problem: Any, solver: str) -> None:
         ) from error
     except cp.SolverError as error:
         raise RuntimeError(f"{solver} failed on the Choi SDP: try another solver.") from error
-    if problem.status not in cp.settings.SOLUTION_PRESENT:
-        raise RuntimeError(f"{solver} ended with status {problem.status!r}: try another solver.")
 
 
 def _mosek_errors() -> tuple[type[Exception], ...]:

@@ -36,12 +36,10 @@ class Downstream:
         register: The channel's qubits, then the others that are read.
         covered: Whether there are no others. Only then does the channel contract what is read.
         palette: The states to prepare, if the channel covers effects that commute.
-        conic_solver: The CVXPY solver that runs where one is needed.
     """
 
     def __init__(self, effects: Effects, qubits: Qubits, solver: str) -> None:
         self.qubits, self.solver = qubits, solver
-        self.conic_solver = "SCS" if solver == "auto" else solver
         self.register = qubits + tuple(q for q in locate(effects)[0] if q not in qubits)
         self.covered = self.register == qubits
         self.effects = restrict(effects, self.register)
@@ -63,11 +61,12 @@ class Downstream:
         self._fairest: tuple[float, Array] | None = None
 
     def _require_small(self, remedy: str) -> None:
-        width, limit = len(self.qubits), MAX_SDP_QUBITS[self.conic_solver]
+        solver = "SCS" if self.solver == "auto" else self.solver
+        width, limit = len(self.qubits), MAX_SDP_QUBITS[solver]
         if width > limit:
             raise ValueError(
                 f"The Choi SDP on {width} qubits has 16^{width} unknowns; the limit for "
-                f"{self.conic_solver} is {limit} qubits. {remedy}"
+                f"{solver} is {limit} qubits. {remedy}"
             )
         limit = MAX_SDP_TOTAL_QUBITS - width
         if len(self.register) > limit:
@@ -96,7 +95,7 @@ class Downstream:
     def fairest_channel(self, alpha: float) -> Array:
         """The Choi blocks with the highest floor. The last answer is kept, as it is asked twice."""
         if self._fairest is None or self._fairest[0] != alpha:
-            self._fairest = alpha, fairest_channel(self.choi_map(alpha), self.conic_solver)
+            self._fairest = alpha, fairest_channel(self.choi_map(alpha), self.solver)
         return self._fairest[1]
 
     def largest_floor(self, alpha: float) -> float:

@@ -74,7 +74,7 @@ def unpack(packed: Array, real: bool) -> Array:
 def support(operators: Array, scale: float) -> Array:
     """Orthonormal columns for the space on which some operator exceeds `INDIFFERENCE`·scale."""
     stacked = operators.reshape(-1, operators.shape[2])
-    _, values, rows = np.linalg.svd(np.linalg.qr(stacked, mode="r"))
+    _, values, rows = np.linalg.svd(np.linalg.qr(stacked, mode="r"), full_matrices=False)
     return dagger(rows[values > INDIFFERENCE * scale])
 
 

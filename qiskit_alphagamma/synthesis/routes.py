@@ -38,7 +38,7 @@ def solve_on_register(
 ) -> Solution:
     """The Choi SDP on the channel's qubits, as `solve_choi` leaves it."""
     binding = _binding(downstream, alpha, floor)
-    return solve_choi(downstream.choi_map(alpha), goal, binding, downstream.conic_solver)
+    return solve_choi(downstream.choi_map(alpha), goal, binding, downstream.solver)
 
 
 def choi_route(
@@ -82,7 +82,7 @@ def outcome_route(
         )
     else:
         choi, real = ChoiMap.classical(table, dim), data.operators.dtype.kind != "c"
-        found = solve_choi(choi, goal, binding, downstream.conic_solver, real=real)
+        found = solve_choi(choi, goal, binding, downstream.solver, real=real)
         blocks = raised_to(choi, found.point, floor, lambda: fairest[:, None, None] * np.eye(dim))
         outcomes = blocks.swapaxes(1, 2)
     outcomes = data.levelled(outcomes, fairest)

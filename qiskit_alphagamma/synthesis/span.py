@@ -42,6 +42,6 @@ def orthonormal_span(vectors: Array, *, overwrite: bool = False) -> tuple[Array,
         coordinates = coordinates @ (directions * lengths)
         stretch = dagger(directions / lengths)
         stretched = np.empty_like(rows) if borrowed else rows
-        for columns in chunks(rows.shape[1], rank):
+        for columns in chunks(rows.shape[1], rank, min_rows=2**14):
             stretched[:, columns] = stretch @ rows[:, columns]
         rows = stretched

@@ -3,6 +3,7 @@
 import cvxpy as cp
 import numpy as np
 from qiskit.quantum_info import DensityMatrix
+from scipy.sparse import csr_array
 
 
 def balanced_weights(labels):
@@ -29,19 +30,11 @@ def _reordered(matrix, qubits):
 
 
 def _heisenberg(choi, effect, dim):
-    """E†(effect), for E on the lowest `dim` dimensions: Tr_out[J (I ⊗ block)]ᵀ for each block."""
-    cuts = [slice(start, start + dim) for start in range(0, len(effect), dim)]
-    return cp.bmat(
-        [
-            [
-                cp.partial_trace(
-                    choi @ np.kron(np.eye(dim), effect[rows, columns]), (dim, dim), 1
-                ).T
-                for columns in cuts
-            ]
-            for rows in cuts
-        ]
-    )
+    """E†(effect), for E on the lowest `dim` dimensions, where E(|a⟩⟨b|) is block (a, b) of J."""
+    others, same = len(effect) // dim, np.eye(dim)
+    blocks = effect.reshape(others, dim, others, dim)
+    linear = np.einsum("xeyc,ap,bq->xbyapcqe", blocks, same, same).reshape(effect.size, -1)
+    return cp.reshape(csr_array(linear) @ cp.vec(choi, order="C"), effect.shape, order="C")
 
 
 def _objective(effects, states, labels, weights, target):
@@ -64,16 +57,14 @@ def choi_optimum(states, labels, weights, effects, alpha, gamma, *, qubits=None,
     states = np.stack([_reordered(DensityMatrix(state).data, qubits) for state in states])
     dim = 2 ** len(qubits)
     choi = cp.Variable((dim**2, dim**2), hermitian=True)
-    pulled = [cp.Variable(states.shape[1:], hermitian=True) for _ in effects]
+    pulled = [_heisenberg(choi, _reordered(effect, qubits), dim) for effect in effects]
     objective, constraints = _objective(pulled, states, labels, weights, target)
     constraints += [
         choi >> (1 - alpha) / dim * np.eye(dim**2),
-        cp.partial_trace(choi, (dim, dim), 1) == np.eye(dim),
+        _heisenberg(choi, np.eye(dim), dim) == np.eye(dim),
+        *(effect >> gamma * np.eye(effect.shape[0]) for effect in pulled),
     ]
-    for variable, effect in zip(pulled, effects, strict=True):
-        constraints.append(variable == _heisenberg(choi, _reordered(effect, qubits), dim))
-        constraints.append(variable >> gamma * np.eye(len(effect)))
     problem = cp.Problem(cp.Maximize(objective), constraints)
-    problem.solve(solver="SCS", eps=2e-8, max_iters=200_000)
+    problem.solve(solver="SCS", eps=3e-8, scale=0.01, max_iters=200_000)
     assert problem.status in ("optimal", "infeasible")
     return problem.value
