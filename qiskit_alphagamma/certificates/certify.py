@@ -2,6 +2,8 @@
 
 from typing import Any
 
+import numpy as np
+
 from ..arguments import check_option
 from ..classifiers.classifier import QuantumClassifier, label_indices, model_of
 from ..classifiers.model import Model
@@ -61,11 +63,11 @@ def certify(
     inputs = model.check_inputs(X)
     labels = None if y is None else label_indices(clf, y, len(inputs))
     predicted, radius, rival = _radii(model, inputs, metric, method)
-    if labels is not None:
-        radius[predicted != labels] = 0
+    is_wrong = np.zeros(len(inputs), bool) if labels is None else predicted != labels
+    radius[is_wrong] = 0
     finder = None
     if rival is not None:
-        found = StateRadii(predicted, radius, rival)
+        found = StateRadii(predicted, radius, np.where(is_wrong, predicted, rival))
         finder = CounterexampleFinder(model, inputs, found, in_features=metric == "l2")
     classes = frozen(clf.classes[predicted])
     return Certificate(frozen(radius), metric, classes, finder is not None, finder)

@@ -24,8 +24,9 @@ def composed_epsilon(epsilon: float, variation: float, shots: int, delta: float)
     if shots * variation <= delta:
         return 0.0
     if math.isinf(epsilon):
-        unseen = (1 - variation) ** shots
-        return 0.0 if 1 - unseen <= delta else math.inf
+        # Some shot gives the state away with chance 1 − (1 − variation)^shots.
+        is_covered = variation <= -math.expm1(math.log1p(-delta) / shots)
+        return 0.0 if is_covered else math.inf
     telling = min(1.0, variation / math.tanh(epsilon / 2))
     unlikely = 1 / (1 + math.exp(epsilon))
     # Bernstein's inequality: each tail beyond this width has less than a quarter of the spare δ.

@@ -12,11 +12,14 @@ from .state_radii import StateRadii, nearest_rival_states
 
 
 class CounterexampleFinder:
-    """Finds features if `in_features`, and encoded states if not. Unlike a closure, it pickles."""
+    """Finds features if `in_features`, and encoded states if not. Unlike a closure, it pickles.
+
+    A sample whose rival in `found` is its own class is misclassified, and is returned as it is.
+    """
 
     def __init__(self, model: Model, inputs: Array, found: StateRadii, in_features: bool) -> None:
         self._model, self._snapshot, self._in_features = model, Snapshot(inputs), in_features
-        self._found = StateRadii(*(array.copy() for array in found))
+        self._found = found
 
     def _start(self, inputs: Array) -> Array:
         return inputs if self._in_features else self._model.states(inputs)
@@ -33,13 +36,11 @@ class CounterexampleFinder:
         result = np.full(
             (len(inputs), *first.shape), np.nan, float if self._in_features else complex
         )
-        contests = np.where(radius == 0, -1, own * model.num_classes + rival)
-        for contest in np.unique(contests[np.isfinite(radius)]):
-            members = np.flatnonzero((contests == contest) & np.isfinite(radius))
-            spectrum = None
-            if contest >= 0:
-                pair = own[members[0]], rival[members[0]]
-                spectrum = effects.spectrum(lead_coefficients(*pair, model.num_classes))
+        pairs, reachable = np.column_stack([own, rival]), np.isfinite(radius)
+        for pair in np.unique(pairs[reachable], axis=0):
+            members = np.flatnonzero((pairs == pair).all(axis=1) & reachable)
+            coefficients = lead_coefficients(pair[0], pair[1], model.num_classes)
+            spectrum = effects.spectrum(coefficients) if coefficients.any() else None
             for part in chunks(len(members), first.size, effects.batch_rows):
                 start = self._start(inputs[members[part]])
                 result[members[part]] = start if spectrum is None else nearest(spectrum, start)

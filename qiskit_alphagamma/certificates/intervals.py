@@ -28,7 +28,11 @@ def enclose(expression: Any, boxes: Mapping[Any, Interval]) -> Interval:
         low, high = _combine(expression, boxes)
         defined = np.isfinite(low) & np.isfinite(high)
         low, high = np.where(defined, low, np.nan), np.where(defined, high, np.nan)
-    return low - _OUTWARD * abs(low), high + _OUTWARD * abs(high)
+    return _outward((low, high))
+
+
+def _outward(x: Interval) -> Interval:
+    return x[0] - _OUTWARD * abs(x[0]), x[1] + _OUTWARD * abs(x[1])
 
 
 def _combine(expression: Any, boxes: Mapping[Any, Interval]) -> Interval:
@@ -37,21 +41,15 @@ def _combine(expression: Any, boxes: Mapping[Any, Interval]) -> Interval:
         return value, value
     parts = [enclose(argument, boxes) for argument in expression.args]
     if expression.is_Add:
-        return reduce(_add, parts)
+        return reduce(lambda x, y: _outward((x[0] + y[0], x[1] + y[1])), parts)
     if expression.is_Mul:
-        return reduce(multiply, parts)
+        return reduce(lambda x, y: _outward(multiply(x, y)), parts)
     if expression.is_Pow:
         if expression.exp.is_number:
             return _power(parts[0], float(expression.exp))
-        return _monotone(np.exp, multiply(_monotone(np.log, parts[0]), parts[1]))
+        return _monotone(np.exp, _outward(multiply(_monotone(np.log, parts[0]), parts[1])))
     rule = _FUNCTIONS.get(type(expression).__name__)
     return (np.asarray(np.nan), np.asarray(np.nan)) if rule is None else rule(parts[0])
-
-
-def _add(left: Interval, right: Interval) -> Interval:
-    # Rounding is relative to each partial sum, which can be far larger than the total.
-    low, high = left[0] + right[0], left[1] + right[1]
-    return low - _OUTWARD * abs(low), high + _OUTWARD * abs(high)
 
 
 def multiply(left: Interval, right: Interval) -> Interval:

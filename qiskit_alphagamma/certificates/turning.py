@@ -34,8 +34,9 @@ class Turning(NamedTuple):
     speeds: Array
     #: S.
     total: Array
-    #: The part of S by which the angles can differ from a linear function of the features.
-    nonlinear: Array
+    #: The parts of S that come from `jumps`, and from the width of `slopes`.
+    jumped: Array
+    bent: Array
     #: The trace norm of the state's second derivative, along a straight line in the angles.
     curvature: Array
     #: 1 − F between the state at the centre and any other.
@@ -98,7 +99,8 @@ class AngleMotion:
             jumps=jumps,
             speeds=speeds + self._by_feature(rough[:, self._sources] * scales.sum(axis=1)),
             total=total,
-            nonlinear=np.where(rough.any(axis=1), np.inf, bent + jumped),
+            jumped=jumped,
+            bent=bent,
             curvature=np.minimum(total**2, _PRODUCT_CURVATURE * combined**2),
             infidelity=np.minimum(product, _infidelity(combined)),
         )
@@ -139,7 +141,7 @@ class AngleMotion:
 
 def _gathered(entries: Array, targets: Array, count: int) -> Array:
     """Sum the columns of `entries` that have equal `targets`. Every target below `count` occurs."""
-    if len(targets) == count:
+    if np.array_equal(targets, np.arange(count)):
         return entries
     order = np.argsort(targets, kind="stable")
     return np.add.reduceat(entries[:, order], np.searchsorted(targets[order], range(count)), axis=1)

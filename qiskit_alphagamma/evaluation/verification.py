@@ -17,8 +17,8 @@ from ..operators.limits import require_memory
 from .branch_and_bound import branch_and_bound
 
 # By default a sample gets about the work of simulating this many amplitudes, within these limits.
-_DEFAULT_AMPLITUDES = 2**19
-_DEFAULT_BOXES = 16, 20_000
+_DEFAULT_AMPLITUDES = 2**16
+_DEFAULT_BOXES = 16, 2**14
 # Samples are searched together while their open boxes are sure to fit in this many numbers.
 _FRONTIER_ENTRIES = 2**22
 # The search holds about this many copies of the open boxes.
@@ -74,7 +74,7 @@ def verify(
         bounds: ``(low, high)``, each a number or one for each feature. Give them where an angle is
             defined only on a range, as ``acos(x)`` is.
         max_boxes: The work limit: how many boxes to examine for one sample, each at about the cost
-            of a gradient. The default falls from 20,000 on up to 4 qubits to 16 on 15 or more.
+            of a gradient. The default falls from 16,384 on 2 qubits to 256 on 8, and 16 from 12 on.
             0 turns branch and bound off.
         seed: Seeds the attack.
 

@@ -1,0 +1,136 @@
+import numpy as np
+import pytest
+from qiskit_aer import AerSimulator
+from qiskit_aer.noise import depolarizing_error
+from scipy.stats import binom, binomtest
+
+import qiskit_alphagamma as ag
+from tests.certificates.cases import classifier, feature_classifier, reuploading
+
+
+def true_radius(probabilities, predicted, metric):
+    """What exact probabilities prove of any classifier; negative for the wrong class."""
+    own = probabilities[predicted]
+    rival = np.where(predicted == probabilities.argmax(), *np.sort(probabilities)[-2:])
+    if metric == "trace":
+        return (own - rival) / 2
+    return np.sign(own - rival) * (np.sqrt(own) - np.sqrt(rival)) ** 2 / 2
+
+
+@pytest.mark.parametrize("metric", ["trace", "infidelity"])
+@pytest.mark.parametrize("shots", [10, 300])
+@pytest.mark.parametrize(
+    "probabilities",
+    [
+        [0.5, 0.5],
+        [0.52, 0.48],
+        [0.1, 0.9],
+        [1 / 3] * 3,
+        [0.4, 0.4, 0.2],
+        [0.7, 0.2, 0.1],
+        [0.1] * 10,
+    ],
+)
+def test_simulated_errors_stay_within_the_confidence(rng, probabilities, shots, metric):
+    result = ag.certify_counts(
+        rng.multinomial(shots, probabilities, 4000), metric=metric, confidence=0.8
+    )
+    wrong = ~result.abstained & (
+        result.radius > true_radius(np.array(probabilities), result.predicted, metric)
+    )
+    assert wrong.sum() <= binom.isf(1e-3, 4000, 0.2)
+
+
+@pytest.mark.parametrize("confidence", [0.9, 0.999])
+def test_the_exact_error_rate_for_two_classes_nearly_uses_the_confidence(confidence):
+    ones = np.arange(1001)
+    result = ag.certify_counts(np.c_[1000 - ones, ones], metric="trace", confidence=confidence)
+    rates = []
+    for chance in np.linspace(0.5, 1, 101):
+        truth = true_radius(np.array([1 - chance, chance]), result.predicted, "trace")
+        rates.append(binom.pmf(ones, 1000, chance) @ (~result.abstained & (result.radius > truth)))
+    assert 0.7 * (1 - confidence) < max(rates) <= 1 - confidence
+
+
+def test_the_bounds_are_clopper_pearson():
+    low = binomtest(900, 1000).proportion_ci(0.99).low
+    trace, fidelity = (
+        ag.certify_counts([100, 900], metric=m, confidence=0.99) for m in ("trace", "infidelity")
+    )
+    assert trace.radius[0] == pytest.approx(low - 0.5)
+    assert fidelity.radius[0] == pytest.approx(0.5 - np.sqrt(low * (1 - low)))
+
+
+def test_close_counts_abstain_and_wrong_labels_get_no_radius():
+    result = ag.certify_counts([[52, 48], [0, 100], [100, 0], [1, 0]], [0, 1, 1, 0], metric="trace")
+    assert result.abstained.tolist() == [True, False, False, True]
+    assert (result.radius > 0).tolist() == [False, True, False, False]
+    assert result.counterexamples is None
+
+
+@pytest.mark.parametrize("kind", ["amplitude", "angle"])
+@pytest.mark.parametrize("metric", ["trace", "infidelity", "linf", "l2"])
+def test_radii_from_shots_lie_inside_those_from_probabilities(rng, kind, metric):
+    clf = feature_classifier(rng, kind, "qubit", "on each qubit")
+    X = rng.normal(size=(30, clf.num_features))
+    counts = rng.multinomial(10**6, clf.predict_proba(X))
+    found = ag.certify_counts(
+        counts, metric=metric, classifier=clf, X=X, confidence=1 - 1e-6
+    ).radius
+    exact = ag.certify(clf, X, metric=metric).radius
+    assert (found <= exact).all()
+    assert np.median(found / exact) > (0.9 if metric == "trace" else 0.3)
+
+
+def test_counts_from_aer_with_the_classifiers_alpha_and_labels():
+    clf = ag.QuantumClassifier(ag.angle_encoding(1), classes=["no", "yes"])
+    clf = clf.with_noise(depolarizing_error(0.5, 1))
+    circuit, noise_model = ag.to_aer(clf, [3.0])
+    counts = (
+        AerSimulator(noise_model=noise_model).run(circuit, seed_simulator=1).result().get_counts()
+    )
+    result = ag.certify_counts(counts, ["yes"], metric="trace", classifier=clf)
+    assert result.predicted.tolist() == ["yes"]
+    assert 0.35 < result.radius[0] < 0.5
+    alone = ag.certify_counts([counts, {"0": 9}], metric="trace")
+    assert alone.radius[0] == pytest.approx(result.radius[0] / 2)
+
+
+def test_counts_with_less_noise_than_the_classifier_are_refused(rng):
+    clf = classifier(rng, None, 2).with_noise(depolarizing_error(0.5, 2))
+    assert ag.certify_counts([780, 220], metric="trace", classifier=clf).radius[0] > 0
+    with pytest.raises(ValueError, match="noise did not act"):
+        ag.certify_counts([990, 10], metric="trace", classifier=clf)
+
+
+@pytest.mark.parametrize(
+    ("counts", "options", "message"),
+    [
+        ([0.7, 0.3], {}, "whole numbers"),
+        ([5, -1], {}, "whole numbers"),
+        ([5, np.nan], {}, "whole numbers"),
+        ([[3, 1], [0, 0]], {}, r"counts\[1\] has no shots"),
+        ([5], {}, "at least two classes"),
+        ([], {}, "has shape"),
+        ({"0 1": 4}, {}, "bits of one register"),
+        ({"0": 4, "01": 2}, {}, "2-bit index"),
+        ({"0" * 50: 4}, {}, "memory"),
+        ([5, 1], {"confidence": 1}, "confidence=1"),
+        ([5, 1], {"metric": "l2"}, "Pass classifier= and X="),
+    ],
+)
+def test_bad_counts_name_their_cause(counts, options, message):
+    with pytest.raises(ValueError, match=message):
+        ag.certify_counts(counts, **{"metric": "trace", **options})
+
+
+def test_counts_must_fit_the_classifier(rng):
+    clf = reuploading(rng)
+    with pytest.raises(ValueError, match=r"Pass \(samples, 2\)"):
+        ag.certify_counts([5, 1, 1], metric="l2", classifier=clf)
+    with pytest.raises(ValueError, match="1-bit index"):
+        ag.certify_counts({"01": 5}, metric="l2", classifier=clf)
+    with pytest.raises(ValueError, match="re-uploads"):
+        ag.certify_counts([5, 1], metric="trace", classifier=clf)
+    with pytest.raises(ValueError, match="X has 2 samples"):
+        ag.certify_counts([5, 1], metric="l2", classifier=clf, X=np.ones((2, 2)))
