@@ -15,18 +15,18 @@ def findings(
     """A verdict on each defence against its reference, after any that merely guess."""
     by_name = {result.name: result for result in results}
     guessing = np.unique(labels, return_counts=True)[1].max() / len(labels)
+    weak = [result.name for result in results if result.correct.mean() <= guessing]
     verdicts = [
         _verdict(result, by_name[result.reference], budgets, 1 - confidence)
+        + " It is no defence: it does no better than a guess." * (result.name in weak)
         for result in results
         if result.reference is not None
     ]
-    if weak := [result.name for result in results if result.correct.mean() <= guessing]:
-        verdicts.insert(
-            0,
-            f"Always naming the largest class scores {guessing:.1%}, and cannot be attacked. These "
-            f"do no better, so their robustness means little: {', '.join(weak)}.",
-        )
-    return tuple(verdicts)
+    warning = (
+        f"Always naming the largest class scores {guessing:.1%}, and cannot be attacked. These do "
+        f"no better, so their robustness means little: {', '.join(weak)}."
+    )
+    return (warning, *verdicts) if weak else tuple(verdicts)
 
 
 def _verdict(result: DefenceResult, reference: DefenceResult, budgets: Array, risk: float) -> str:

@@ -30,7 +30,7 @@ _STYLES = (
     ("#56B4E9", "X", (0, (2, 3)), "oo"),
 )
 # Users' names must not be read as mathtext or TeX.
-_VERBATIM = {"parse_math": False, "usetex": False}
+_VERBATIM: dict[str, Any] = {"parse_math": False, "usetex": False}
 _MAX_DOTS = 300
 
 
@@ -132,6 +132,7 @@ def plot_sweep(table: DataFrame, quantity: str = "paper_radius", *, ax: Axes | N
     Raises:
         ValueError: If the column has no value at all, with the reason.
     """
+    from matplotlib.colors import LogNorm, Normalize
     from matplotlib.patches import Patch
 
     columns = list(getattr(table, "columns", ()))
@@ -145,10 +146,11 @@ def plot_sweep(table: DataFrame, quantity: str = "paper_radius", *, ax: Axes | N
     ax, edges = _axes(ax), (_edges(grid.columns.to_numpy()), _edges(grid.index.to_numpy()))
     # Rounding error must not be stretched over the whole scale.
     finite = np.ma.masked_invalid(values.round(10))
-    scale = {"norm": "log"} if quantity == "shots" and finite.count() else {}
-    if finite.count() and not scale:
-        scale = {"vmin": min(finite.min(), 0), "vmax": max(finite.max(), 0) or 1}
-    mesh = ax.pcolormesh(*edges, finite, cmap="viridis", **scale)
+    shown = finite.compressed()
+    scale = Normalize(shown.min(initial=0), shown.max(initial=0) or 1)
+    if quantity == "shots":
+        scale = LogNorm(1, shown.max(initial=10))
+    mesh = ax.pcolormesh(*edges, finite, cmap="viridis", norm=scale)
     name = printable(QUANTITIES.get(quantity, quantity))
     ax.figure.colorbar(mesh, ax=ax).set_label(name, **_VERBATIM)
     keys = []
@@ -157,7 +159,12 @@ def plot_sweep(table: DataFrame, quantity: str = "paper_radius", *, ax: Axes | N
         ("infeasible", np.isnan(values), "xxx"),
     ):
         if cells.any():
-            style = {"facecolor": "none", "edgecolor": "0.35", "hatch": hatch, "linewidth": 0}
+            style: dict[str, Any] = {
+                "facecolor": "none",
+                "edgecolor": "0.35",
+                "hatch": hatch,
+                "lw": 0,
+            }
             ax.pcolor(*edges, np.ma.masked_where(~cells, cells), **style)
             keys.append(Patch(label=label, **style))
     if keys:

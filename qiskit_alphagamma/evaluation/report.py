@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass
 from os import PathLike
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -47,10 +47,10 @@ class AuditReport(AuditResults):
 
         frames = []
         for result in self.defences.values():
-            columns = {"defence": result.name, "budget": self.budgets}
+            columns: dict[str, Any] = {"defence": result.name, "budget": self.budgets}
             outcomes = {"clean": result.correct} | result.survives
             for name in ("clean", "fgsm", "pgd", "certified"):
-                found = (np.nan,) * 3
+                found: tuple[Any, ...] = (np.nan,) * 3
                 if (kept := outcomes.get(name)) is not None:
                     found = kept.mean(axis=-1), *share_intervals(kept, self.confidence)
                 columns |= dict(zip((name, f"{name}_low", f"{name}_high"), found, strict=True))

@@ -31,5 +31,5 @@ class AuditResults:
 
 
 def printable(text: object) -> str:
-    """Users' text with control characters spelled out, so that it cannot break a table or a plot."""
+    """Users' text with control characters spelled out, so that it breaks no table or plot."""
     return "".join(c if c.isprintable() else ascii(c)[1:-1] for c in str(text))

@@ -25,16 +25,16 @@ def paired_p_values(first: Array, second: Array) -> Array:
 
 
 def top_two(probabilities: Array) -> Array:
-    """The runner-up's probability and the winner's, as (N, 2)."""
-    return np.sort(probabilities, axis=1)[:, -2:]
+    """The runner-up's probability and the winner's, as (2, N)."""
+    return np.sort(probabilities, axis=1)[:, -2:].T.copy()
 
 
 def median_shots(pairs: Array, num_classes: int, confidence: float) -> Array:
-    """The shots whose majority names the winner, for the median of `pairs` (..., N, 2).
+    """The shots whose majority names the winner, for the median of `pairs` (2, ..., N).
 
     By Chernoff's bound, a rival k ties or wins n shots with chance (1 − (√y_C − √y_k)²)ⁿ at most.
     """
-    runner_up, best = pairs[..., 0], pairs[..., 1]
+    runner_up, best = pairs
     gaps = np.where(best - runner_up > TIE_TOLERANCE, np.sqrt(best) - np.sqrt(runner_up), 0)
     middle = (gaps.shape[-1] - 1) // 2
     gap = np.partition(gaps, middle, axis=-1)[..., middle]

@@ -43,6 +43,7 @@ QUANTITIES = {
     "gamma_reached": "γ of the noisy classifier",
 }
 _GRID_STEPS = 20
+_FLOOR_DECIMALS = 14
 _NO_INPUT_STATE = "Re-uploading leaves no single input state, so no trace radius, ε, α or γ."
 
 
@@ -113,7 +114,7 @@ def sweep(
     require_memory(64 * len(QUANTITIES) * cells, f"A grid of {cells} cells", "Use a coarser one.")
     fitter = ChannelFitter(study.clf, study.fitting.inputs, study.fitting.labels, **channel_options)
     grid = _Grid(study.clf, fitter, study.held_out, distance, confidence)
-    downstream = fitter._downstream
+    downstream = fitter.downstream
     if channel_options.get("equal_floors", True) and _always_reduces(downstream):
         values, notes = grid.in_closed_form(downstream, alphas, gammas)
     else:
@@ -169,7 +170,9 @@ class _Grid:
     ) -> tuple[Array, Array]:
         count = downstream.num_classes
         natural = np.array([downstream.natural_floors(alpha).max() for alpha in alphas])
-        floors, cells = np.unique(np.maximum.outer(natural, gammas).ravel(), return_inverse=True)
+        # Cells with the same floor have the same effects.
+        each = np.maximum.outer(natural, gammas).ravel().round(_FLOOR_DECIMALS)
+        floors, cells = np.unique(each, return_inverse=True)
         spreads = np.array([spread_of(np.full(count, floor)) for floor in floors])
         widest = spread_of(np.full(count, downstream.natural_floors(1).max()))
         values = self._measure(1, 0, np.minimum(spreads / (widest or 1), 1))
@@ -199,12 +202,14 @@ class _Grid:
             found["certified"] = np.where(kept > 0, np.mean(radius > self.distance), 0)
         for rows in chunks(len(kept), 16 * len(data)):
             right = kept[rows, None] * lead > TIE_TOLERANCE
-            scaled = kept[rows, None, None] * pairs + even[rows, None, None]
+            scaled = kept[rows, None] * pairs[:, None] + even[rows, None]
             found["accuracy"][rows] = right.mean(axis=1)
             found["shots"][rows] = median_shots(scaled, model.num_classes, self.confidence)
             if has_state:
                 # Eq. 25 is proportional to γ/α, so one call serves all rows.
-                unit = paper_radius(scaled.reshape(-1, 2), ROUNDING, ROUNDING).reshape(right.shape)
+                unit = paper_radius(scaled.reshape(2, -1).T, ROUNDING, ROUNDING).reshape(
+                    right.shape
+                )
                 ratio = found["gamma_reached"][rows] / found["alpha_reached"][rows]
                 radii = right * unit * ratio[:, None]
                 found["paper_radius"][rows] = np.median(radii, axis=1)
@@ -214,7 +219,7 @@ class _Grid:
     def _privacy(self, noisy: QuantumClassifier, kept: Array, even: Array) -> dict[str, Array]:
         effects = model_of(noisy).effects
         singles = single_classes(effects)
-        lows = np.maximum(np.outer(kept, singles.low) + even[:, None] * (1 - ROUNDING), 0)
+        lows = np.outer(kept, singles.low) + np.maximum(even[:, None] - ROUNDING, 0)
         alpha = np.maximum(kept * contraction(effects, singles)[1], ROUNDING)
         gamma = lows.min(axis=1)
         return {
