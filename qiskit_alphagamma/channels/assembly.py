@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 from qiskit import ClassicalRegister, QuantumCircuit
 from qiskit.circuit import Barrier, QuantumRegister
-from qiskit.circuit.library import HGate, SdgGate
 
 from ..classifiers.classifier import QuantumClassifier, model_of
+from ..classifiers.readout import TO_Z_BASIS
 from ..operators.arrays import Array, Qubits
 from ..operators.diagonal import DiagonalEffects
 from ..operators.limits import require_width
@@ -22,7 +22,6 @@ from .naimark import write_outcome
 from .outline import Outliner
 
 _READOUT = "readout"
-_TO_Z_BASIS = {"X": HGate().to_matrix(), "Y": HGate().to_matrix() @ SdgGate().to_matrix()}
 
 
 class Assembler:
@@ -91,7 +90,7 @@ class Assembler:
         read = tuple(wires[qubit] for qubit in self._readout.indices)
         for wire, pauli in zip(read, self._readout.basis or "", strict=False):
             if pauli != "Z":
-                apply_matrix(circuit, _TO_Z_BASIS[pauli], [wire])
+                apply_matrix(circuit, TO_Z_BASIS[pauli], [wire])
         # A noise model misreads only what is measured, and a decision measures ancillas.
         device = self._inlined if self._decision is None else self.device
         if device is not None and self._readout.table is not None:

@@ -18,7 +18,7 @@ from .model import Model, cross_entropy_cotangent
 from .noise import AttachedNoise, attach
 from .readout import Readout
 from .specification import Specification, check_readout, check_weights
-from .splitting import check_circuit, split_circuit, without_final_measurements
+from .splitting import check_circuit, require_unmoved, split_circuit, without_final_measurements
 
 
 @dataclass(frozen=True, eq=False, init=False, repr=False)
@@ -74,12 +74,16 @@ class QuantumClassifier:
                 "QuantumClassifier.from_circuit."
             )
         leaves, measured = (
-            ([], {}) if ansatz is None else without_final_measurements(_laid_out("ansatz", ansatz))
+            ([], {})
+            if ansatz is None
+            else without_final_measurements(require_unmoved("ansatz", ansatz))
         )
         readout = check_readout(readout, next(iter(measured.values()), 0))
         width = max(widths.values(), default=max(max(readout.indices) + 1, readout.width))
         if encoding is not None:
-            encoding_leaves, ended = without_final_measurements(_laid_out("encoding", encoding))
+            encoding_leaves, ended = without_final_measurements(
+                require_unmoved("encoding", encoding)
+            )
             if ended and leaves:
                 raise ValueError(
                     "encoding ends in 'measure', before the ansatz. Remove its measurements."
@@ -270,18 +274,6 @@ class QuantumClassifier:
             f"{len(self.weight_params)} weights, classes {self.classes.tolist()}, "
             f"noise {[type(each.noise).__name__ for each in self.noise]}>"
         )
-
-
-def _laid_out(name: str, circuit: QuantumCircuit) -> QuantumCircuit:
-    layout = circuit.layout
-    if layout and not layout.initial_index_layout() == layout.final_index_layout() == list(
-        range(circuit.num_qubits)
-    ):
-        raise ValueError(
-            f"{name} was transpiled, which moved its qubits. Compose the encoding and the ansatz, "
-            "transpile them together, and use QuantumClassifier.from_circuit."
-        )
-    return circuit
 
 
 def from_specification(

@@ -58,10 +58,10 @@ def import_model(model: Any) -> Specification:
     except QiskitError:
         raise ValueError("model has not been fitted. Call model.fit first.") from None
     shape = tuple(network.output_shape)
-    if not network.num_inputs or len(shape) != 1 or (kind, shape) == ("sampler", (1,)):
+    if not network.num_inputs or (kind, shape) == ("sampler", (1,)):
         raise ValueError(
             f"model has {network.num_inputs} inputs and the output shape {shape}, but a "
-            "classifier needs input_params, and one row of outputs that tells classes apart."
+            "classifier needs input_params, and outputs that tell classes apart."
         )
     remedy = _EXACT_PRIMITIVE.format(kind, kind.title())
     _refuse_remote(getattr(network, kind), remedy)

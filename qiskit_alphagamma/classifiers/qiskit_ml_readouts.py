@@ -18,7 +18,7 @@ from qiskit.quantum_info import PauliList, SparsePauliOp
 from ..operators.arrays import Array, Qubits, frozen
 from ..operators.limits import require_dense, require_width
 from .readout import Readout
-from .splitting import without_final_measurements
+from .splitting import logical_wires, without_final_measurements
 
 # The call of from_qiskit_ml, as seen from a helper of this module's functions.
 _USERS_FRAME = 6
@@ -86,7 +86,7 @@ def observables_of(network: Any) -> list[SparsePauliOp]:
 
 
 def _warn_of_ancillas(circuit: QuantumCircuit, observables: list[SparsePauliOp]) -> None:
-    layout = circuit.layout.final_index_layout() if circuit.layout else range(circuit.num_qubits)
+    layout = logical_wires(circuit)
     if ancillas := sorted(set(_support(observables)) - set(layout)):
         warnings.warn(
             f"The model's observable ignores the layout {list(layout)}: it reads the ancillas "
@@ -143,7 +143,7 @@ def _largest_expectation(observables: list[SparsePauliOp]) -> tuple[Readout, Arr
 
 def before_layout(readout: Readout, circuit: QuantumCircuit) -> Readout:
     """A readout of the circuit's wires, in the form in which `split_circuit` takes it."""
-    layout = circuit.layout.final_index_layout() if circuit.layout else range(circuit.num_qubits)
+    layout = logical_wires(circuit)
     if len(layout) < circuit.num_qubits:
         return replace(readout, width=circuit.num_qubits)
     return replace(readout, indices=tuple(map(layout.index, readout.indices)), width=0)

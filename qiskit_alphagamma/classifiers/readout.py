@@ -20,7 +20,7 @@ from ..operators.limits import require_dense, require_memory, require_width
 from ..operators.registers import map_vectors
 from ..operators.rotated import RotatedEffects
 
-_TO_Z_BASIS = {
+TO_Z_BASIS = {
     "X": np.array([[1, 1], [1, -1]]) / 2**0.5,
     "Y": np.array([[1, -1j], [1, 1j]]) / 2**0.5,
 }
@@ -38,7 +38,7 @@ class Readout:
             measurement that is not made qubit by qubit.
         basis: With a table, the Pauli that is measured on each of ``indices``.
         matrices: Without a table, the effects on ``indices``.
-        width: The number of qubits that an observable was written for, identities included.
+        width: The number of qubits of an observable or POVM that was given without ``indices``.
     """
 
     indices: Qubits
@@ -102,18 +102,21 @@ class Readout:
         )
 
     @classmethod
-    def observable(cls, op: Any) -> Readout:
+    def observable(cls, op: Any, indices: Sequence[int] | None = None) -> Readout:
         """Class 1 where ⟨op⟩ is positive, with the probability ``(1 + ⟨op⟩/‖op‖)/2``.
 
         Args:
             op: A Pauli label, ``Pauli``, ``SparsePauliOp``, ``SparseObservable``, ``Operator`` or
                 Hermitian matrix, in Qiskit's qubit order.
+            indices: The qubits that it acts on; the lowest ones by default.
         """
         if isinstance(op, SparseObservable):
             op = SparsePauliOp.from_sparse_observable(op)
         if not isinstance(op, str | Pauli | SparsePauliOp):
             (matrix,) = _hermitian("op", [op])
-            return cls.povm(_two_effects(matrix, np.eye(len(matrix)), np.linalg.eigvalsh(matrix)))
+            return cls.povm(
+                _two_effects(matrix, np.eye(len(matrix)), np.linalg.eigvalsh(matrix)), indices
+            )
         if isinstance(op, str) and not re.fullmatch("[+-]?[IXYZ]+", op):
             raise ValueError(f"op={op!r} is no Pauli label. Write one such as 'ZIX'.")
         terms = SparsePauliOp(op).simplify(atol=0)
@@ -122,20 +125,24 @@ class Readout:
         support = np.flatnonzero((x | z).any(axis=0)).tolist() or [0]
         letters = np.array(list("IXZY"))[x + 2 * z][:, support]
         bases = [set(column) - {"I"} or {"Z"} for column in letters.T]
-        indices = _measured(support)
+        wires = range(terms.num_qubits) if indices is None else check_qubits("indices", indices)
+        if len(wires) != terms.num_qubits:
+            raise ValueError(f"indices={indices} must list the {terms.num_qubits} qubits of op.")
+        measured = _measured([wires[qubit] for qubit in support])
+        width = terms.num_qubits if indices is None else 0
         if any(len(basis) > 1 for basis in bases):
             require_dense(len(support), "An observable with two different Paulis on one qubit")
             matrix = SparsePauliOp(
                 ["".join(row[::-1]) for row in letters], coefficients
             ).to_matrix()
-            return replace(cls.observable(matrix), indices=indices, width=terms.num_qubits)
+            return replace(cls.observable(matrix, measured), width=width)
         outcomes, values = np.arange(2 ** len(support)), np.zeros(2 ** len(support))
         for mask, coefficient in zip(
             (letters != "I") @ 2 ** np.arange(len(support)), coefficients, strict=True
         ):
             values += coefficient * (1 - 2.0 * (np.bitwise_count(outcomes & mask) & 1))
         table = frozen(_two_effects(values, np.ones(1), values))
-        return cls(indices, table, "".join(basis.pop() for basis in bases), width=terms.num_qubits)
+        return cls(measured, table, "".join(basis.pop() for basis in bases), width=width)
 
     @classmethod
     def povm(cls, effects: Any, indices: Sequence[int] | None = None) -> Readout:
@@ -160,6 +167,7 @@ class Readout:
                 f"effects must be positive and sum to the identity, but their least eigenvalue is "
                 f"{least:.3g} and their sum is off by {excess:.3g}. Normalise them."
             )
+        width = len(measured) if indices is None else 0
         if max(-least, excess) > 1e-14:
             matrices = matrices - min(least, 0) * np.eye(dim)
             values, columns = np.linalg.eigh(matrices.sum(axis=0))
@@ -167,8 +175,8 @@ class Readout:
             matrices = root @ matrices @ root
         diagonals = matrices.diagonal(axis1=1, axis2=2)
         if np.count_nonzero(matrices) == np.count_nonzero(diagonals):
-            return cls(measured, frozen(diagonals.real.copy()), "Z" * len(measured))
-        return cls(measured, matrices=frozen(matrices))
+            return cls(measured, frozen(diagonals.real.copy()), "Z" * len(measured), width=width)
+        return cls(measured, matrices=frozen(matrices), width=width)
 
     @cached_property
     def effects(self) -> Effects:
@@ -201,7 +209,7 @@ class _BasisChange:
         for qubit, letter in enumerate(self.basis):
             if letter != "Z":
                 vectors = map_vectors(
-                    vectors, (qubit,), right_factor(_TO_Z_BASIS[letter]).__rmatmul__
+                    vectors, (qubit,), right_factor(TO_Z_BASIS[letter]).__rmatmul__
                 )
         return vectors
 

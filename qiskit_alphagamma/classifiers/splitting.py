@@ -101,6 +101,32 @@ def _head(leaves: list[Leaf], features: set[Parameter]) -> list[bool]:
     return head
 
 
+def _has_layout(circuit: QuantumCircuit) -> bool:
+    # OpenQASM 3 with physical qubits gives a layout over loose qubits, which maps nothing.
+    return bool(circuit.layout and circuit.qregs)
+
+
+def logical_wires(circuit: QuantumCircuit) -> list[int]:
+    """The wire on which each qubit of the circuit before transpiling ends."""
+    wires = (
+        circuit.layout.final_index_layout() if _has_layout(circuit) else range(circuit.num_qubits)
+    )
+    return list(wires)
+
+
+def require_unmoved(name: str, circuit: QuantumCircuit) -> QuantumCircuit:
+    if _has_layout(circuit) and not (
+        circuit.layout.initial_index_layout()
+        == logical_wires(circuit)
+        == [*range(circuit.num_qubits)]
+    ):
+        raise ValueError(
+            f"{name} was transpiled, which moved its qubits. Compose the encoding and the ansatz, "
+            "transpile them together, and use QuantumClassifier.from_circuit."
+        )
+    return circuit
+
+
 def _wires(
     circuit: QuantumCircuit,
     leaves: list[Leaf],
@@ -109,7 +135,7 @@ def _wires(
     drop_idle: bool,
 ) -> tuple[Qubits, Readout]:
     """The wires to simulate, in the classifier's order, and the readout in that order."""
-    logical = circuit.layout.final_index_layout() if circuit.layout else range(circuit.num_qubits)
+    logical = logical_wires(circuit)
     follows_measurement = readout is None and bool(measured)
     readout = check_readout(readout, measured[0] if measured else 0)
     # An observable as wide as the device has had the layout applied to it.
@@ -118,9 +144,15 @@ def _wires(
     else:
         require_readable(readout, len(logical))
         read = tuple(logical[qubit] for qubit in readout.indices)
+        if readout.width == circuit.num_qubits and read != readout.indices:
+            raise ValueError(
+                f"Transpiling moved the qubits to the wires {logical}, and the readout could be "
+                "written for either order. Write it for the circuit as it was before, and say so "
+                f"by building it with indices=range({readout.width})."
+            )
     active = {q for op, qubits in leaves if op.name != "delay" for q in qubits}.union(read)
     # OpenQASM drops the layout, and leaves a device's worth of idle wires.
-    if drop_idle and not circuit.layout and len(logical) > MAX_DENSE_QUBITS:
+    if drop_idle and not _has_layout(circuit) and len(logical) > MAX_DENSE_QUBITS:
         logical = [wire for wire in logical if wire in active]
     wires = (*logical, *sorted(active - set(logical)))
     return wires, replace(readout, indices=positions(read, wires), width=0)

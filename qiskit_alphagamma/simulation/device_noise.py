@@ -10,7 +10,7 @@ from qiskit_aer.noise import NoiseModel
 
 from ..aer_private import delay_errors, quantum_error_for, readout_errors
 from ..operators.arrays import Array, Qubits
-from .flattening import Leaf, noise_key
+from .flattening import Leaf, noise_key, standard_classes
 from .gates import Noise
 from .superoperators import superoperator
 
@@ -71,6 +71,14 @@ class DeviceNoise:
                 f"{sorted({noise_key(op) for op, _ in leaves})} on qubits {list(self._physical)}, "
                 f"with {list(self._wires(measured))} measured. Transpile the circuit for the "
                 "device and import it with from_circuit, or add errors for these gates and qubits."
+            )
+        present = {noise_key(op) for op, _ in leaves}
+        if absent := noisy_gates - present - {*standard_classes(), *self.model.basis_gates}:
+            warnings.warn(
+                f"The noise model's errors on {sorted(absent)} never fire: no instruction of the "
+                "classifier has that name or label. A block that mixes features and weights is "
+                "unwrapped on import, so give errors to the gates inside it.",
+                stacklevel=2,
             )
         foreign = {noise_key(op) for op, _ in quiet} - {*self.model.basis_gates, "delay", "reset"}
         if foreign and noisy_gates:

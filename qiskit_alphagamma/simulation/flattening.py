@@ -93,13 +93,13 @@ def unwrap(operation: Any, qubits: Qubits, keep: Collection[str] = ()) -> Iterat
 
 
 @cache
-def _standard_classes() -> dict[str, type]:
+def standard_classes() -> dict[str, type]:
     return {name: gate.base_class for name, gate in get_standard_gate_name_mapping().items()}
 
 
 def is_standard(operation: Any) -> bool:
     """Whether `operation` is one of Qiskit's own, and no custom gate with such a name."""
-    return getattr(operation, "base_class", type(operation)) is _standard_classes().get(
+    return getattr(operation, "base_class", type(operation)) is standard_classes().get(
         operation.name
     )
 

@@ -21,7 +21,8 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 Quad: TypeAlias = tuple[complex, complex, complex, complex]
 
 # Rows of `work`. The state and its cotangent alternate between two pairs of rows each.
-_STATE, _COTANGENT, _TABLE, _FACTOR, _ROWS = 0, 4, 8, 10, 12
+# Kept tables of phases follow the one for scratch.
+_STATE, _COTANGENT, _FACTOR, _TABLE = 0, 4, 8, 10
 _SPARE = 2
 index: Any = np.uint64
 signed: Any = np.int64
@@ -182,9 +183,11 @@ def _repeat(work: Array, length: int, wanted: int) -> int:
 
 
 @_compiled
-def _phase_table(work: Array, size: int, terms: Array, start: int, stop: int, turns: Array) -> None:
+def _phase_table(
+    work: Array, table: int, size: int, terms: Array, start: int, stop: int, turns: Array
+) -> None:
     """Tabulate a product of Z-string rotations bit by bit, in O(size) for two-qubit terms."""
-    _put(work, _TABLE, 0, 1 + 0j)
+    _put(work, table, 0, 1 + 0j)
     half, term = 1, start
     while half < size:
         _put(work, _FACTOR, 0, 1 + 0j)
@@ -198,16 +201,16 @@ def _phase_table(work: Array, size: int, terms: Array, start: int, stop: int, tu
             term += 1
         _repeat(work, length, half)
         for i in range(half):
-            value, factor = _get(work, _TABLE, i), _get(work, _FACTOR, i)
-            _put(work, _TABLE, i, value * factor)
-            _put(work, _TABLE, half + i, value * factor.conjugate())
+            value, factor = _get(work, table, i), _get(work, _FACTOR, i)
+            _put(work, table, i, value * factor)
+            _put(work, table, half + i, value * factor.conjugate())
         half *= 2
 
 
 @_compiled
-def _apply_phases(work: Array, row: int, size: int, direction: float) -> None:
+def _apply_phases(work: Array, row: int, table: int, size: int, direction: float) -> None:
     for i in range(size):
-        phase = _get(work, _TABLE, i)
+        phase = _get(work, table, i)
         _put(work, row, i, _get(work, row, i) * complex(phase.real, direction * phase.imag))
 
 
@@ -305,9 +308,12 @@ def sweep(
     differentiate, want_shared = len(cotangents) > 0, len(shared_gradient) > 0
     # Rows start on cache lines, and their odd length keeps them out of each other's cache sets.
     length = max(dim, 8) + 72
-    memory = np.empty(_ROWS * length + 8)
+    height = _TABLE + 2
+    for p in range(len(passes)):
+        height += 2 * (passes[p, 0] == PHASES and passes[p, 3] > 0)
+    memory = np.empty(height * length + 8)
     offset = -(signed(memory.ctypes.data) // 8) % 8
-    work = memory[offset : offset + _ROWS * length].reshape(_ROWS, length)
+    work = memory[offset : offset + height * length].reshape(height, length)
     # The last entry serves the factors without a rotation.
     turns, slopes = np.empty(len(sources) + 1, np.complex128), np.zeros(len(sources) + 1)
     turns[-1] = 1
@@ -361,9 +367,11 @@ def sweep(
             elif kind == PHASES:
                 if wanted:
                     _phase_slopes(work, row, size, terms, start, stop, slopes)
-                _phase_table(work, size, terms, start, stop, turns)
+                table = _TABLE + 2 * detail
+                if detail == 0 or sample == 0:
+                    _phase_table(work, table, size, terms, start, stop, turns)
                 for r in range(row, row + last + 1, _COTANGENT):
-                    _apply_phases(work, r, size, -1.0 if reverse else 1.0)
+                    _apply_phases(work, r, table, size, -1.0 if reverse else 1.0)
             else:
                 for r in range(row, row + last + 1, _COTANGENT):
                     if kind == MATRIX:

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from qiskit.circuit import Parameter, ParameterExpression
-from qiskit.circuit.library import HGate, SXGate, UnitaryGate
+from qiskit.circuit.library import CRZGate, HGate, SXGate, UnitaryGate
 
 from ..operators.arrays import Array, Qubits, dagger
 from .angles import Angles
@@ -83,6 +83,11 @@ def _steps(operation: Any, qubits: Qubits) -> Iterator[Fixed | _Unbound]:
         yield Fixed(qubits, _unitary(operation))
     elif standard and name in _AXES:
         yield from _rotation(_AXES[name], operation.params[0], qubits)
+    elif standard and name in ("crx", "cry"):
+        # As a controlled Z rotation it is one pass over the state, where its definition is four.
+        yield Fixed(qubits[1:], _TO_Z[name[-1]])
+        yield from _steps(CRZGate(*operation.params), qubits)
+        yield Fixed(qubits[1:], dagger(_TO_Z[name[-1]]))
     elif standard and name in ("u", "u3"):
         theta, phi, lam = operation.params
         for axis, angle in (("z", lam), ("y", theta), ("z", phi)):

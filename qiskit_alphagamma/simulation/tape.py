@@ -11,13 +11,16 @@ from .gates import Rotation
 BLOCK, PHASES, PERMUTATION, MATRIX = range(4)
 #: A permutation is two small tables, for the index's low bits and for the rest, joined by XOR.
 LOW_TABLE = 256
+# Tables of phases that all samples share are kept, up to this many entries in all.
+_KEPT_PHASES = 2**16
 
 
 class Tape(NamedTuple):
-    """Row i of `passes` is (kind, start, stop, qubit or width, span, varies by sample).
+    """Row i of `passes` is (kind, start, stop, detail, span, varies by sample).
 
     `start` and `stop` index `factors` for a block, `terms` for phases, `targets` for a permutation
-    and `entries` for a matrix. From the zero state, only the first `span` amplitudes are in use.
+    and `entries` for a matrix. `detail` is a block's qubit, a matrix's size, or the number of the
+    table that keeps the phases, 0 for none. From the zero state, only `span` amplitudes are in use.
     """
 
     passes: Array
@@ -55,7 +58,7 @@ def pack(passes: list[Pass], num_qubits: int, num_row_sources: int) -> Tape:
     targets: list[int] = []
     entries: list[Array] = []
     angles: dict[tuple[int, float], int] = {}
-    width = 1
+    width, kept_tables = 1, 0
     for step in passes:
         sources, detail = [], 0
         if isinstance(step, Block):
@@ -88,6 +91,8 @@ def pack(passes: list[Pass], num_qubits: int, num_row_sources: int) -> Tape:
             stop, reach = len(targets), max(moved).bit_length()
         width = max(width, reach)
         varies = any(0 <= source < num_row_sources for source in sources)
+        if kind == PHASES and not varies and (kept_tables + 1) << num_qubits <= _KEPT_PHASES:
+            kept_tables = detail = kept_tables + 1
         rows.append((kind, start, stop, detail, 2**width, varies))
     return Tape(
         np.array(rows, np.int64).reshape(-1, 6),

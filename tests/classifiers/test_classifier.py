@@ -197,6 +197,16 @@ def test_transpiled_circuits_keep_their_qubit_numbers(rng, level):
     assert clf.num_qubits <= 4
 
 
+def test_an_observable_that_fits_either_qubit_order_is_refused():
+    encoding, row = ag.angle_encoding(2), [0.3, 1.1]
+    placed = transpile(encoding, initial_layout=[1, 0], coupling_map=[[0, 1], [1, 0]])
+    arguments = placed, encoding.parameters, [], []
+    with pytest.raises(ValueError, match=r"either order.*indices=range\(2\)"):
+        QuantumClassifier.from_circuit(*arguments, readout=ag.Readout.observable("IZ"))
+    clf = QuantumClassifier.from_circuit(*arguments, readout=ag.Readout.observable("IZ", range(2)))
+    assert clf.predict_proba(row)[0] @ [-1, 1] == pytest.approx(np.cos(0.3))
+
+
 def test_a_wrapped_circuit_is_split_where_its_weights_begin(rng):
     encoding, ansatz = zz_feature_map(2), real_amplitudes(2)
     whole = QuantumCircuit(2, 2)

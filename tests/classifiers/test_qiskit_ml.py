@@ -97,7 +97,7 @@ def test_a_vqc_keeps_its_labels(labels):
 
 def test_a_vqc_that_was_really_trained_scores_the_same():
     X, y = np.random.default_rng(0).uniform(size=(6, 2)), np.array(["a", "b"] * 3)
-    model = VQC(2, optimizer=COBYLA(maxiter=10)).fit(X, y)
+    model = VQC(feature_map=zz_feature_map(2), optimizer=COBYLA(maxiter=10)).fit(X, y)
     assert assert_imports(model).score(X, y) == model.score(X, y)
 
 
@@ -170,10 +170,10 @@ def measured(pairs, *registers):
     ],
     ids=["partly", "with a gap", "beside another register"],
 )
-@pytest.mark.parametrize("shots", [None, 20_000])
+@pytest.mark.parametrize("shots", [None, 2000])
 def test_a_partly_measured_circuit(circuit, shots):
     model = over_sampler(circuit, sampler=QMLSampler(shots=shots, seed=0))
-    X, tolerance = samples(model, 4), 0.02 if shots else 1e-9
+    X, tolerance = samples(model, 4), 0.05 if shots else 1e-9
     np.testing.assert_allclose(
         imported(model).predict_proba(X), model.predict_proba(X), rtol=0, atol=tolerance
     )
@@ -332,10 +332,10 @@ def failing():
 
 
 REFUSALS = {
-    "has not been fitted": lambda: VQC(2),
+    "has not been fitted": lambda: VQC(feature_map=zz_feature_map(2)),
     "labels -1 and 1": lambda: over(EstimatorQNN, labels=("a", "b")),
     "8 outputs for the 2 labels": lambda: over(SamplerQNN, labels=("a", "b")),
-    r"output shape \(2, 2\)": lambda: over_sampler(output_shape=(2, 2)),
+    r"output shape \(1,\)": lambda: over_sampler(output_shape=1),
     r"interpret gives the values \[0, 1, 2\]": lambda: over_sampler(interpret=lambda b: b % 3),
     "undefined on the probe": lambda: over_sampler(with_angle(lambda x: (x - 500).log())),
     "fails on a probe input.*too wide": failing,

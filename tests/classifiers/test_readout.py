@@ -87,6 +87,7 @@ def test_povm_in_single_precision_is_made_exact(rng):
         (lambda: Readout.from_function(lambda b: -b, [0]), r"f\(1\)=-1"),
         (lambda: Readout.observable(SparsePauliOp("Z", 1j)), "Hermitian"),
         (lambda: Readout.observable("ZQ"), "op"),
+        (lambda: Readout.observable("ZZ", [0]), "2 qubits of op"),
         (lambda: Readout.observable(np.zeros((2, 2))), "zero"),
         (lambda: Readout.observable(np.eye(3)), "shape"),
         (lambda: Readout.observable(SparsePauliOp(["X" * 14, "Z" * 14])), "14 qubits"),

@@ -125,6 +125,7 @@ def test_wrapped_gates_get_their_own_error_or_those_of_their_contents(rng):
         )
 
 
+@pytest.mark.filterwarnings("ignore:The gates .*amplitude_encoding")
 @pytest.mark.parametrize("features", [3, 70])
 def test_amplitude_encoding_followed_by_noisy_gates(rng, features):
     encoding = ag.amplitude_encoding(features)
@@ -177,6 +178,12 @@ def test_gates_outside_the_basis_are_reported():
     clf = ag.QuantumClassifier(zz_feature_map(2))
     with pytest.warns(UserWarning, match=r"\['h', 'p'\] are outside"):
         clf.with_noise(NoiseModel.from_backend(FakeManilaV2()))
+
+
+def test_errors_on_a_missing_label_are_reported():
+    model = model_with(rx=depolarizing_error(0.1, 1), typo=depolarizing_error(0.1, 1))
+    with pytest.warns(UserWarning, match=r"\['typo'\] never fire"):
+        ag.QuantumClassifier(ag.angle_encoding(1)).with_noise(model)
 
 
 def test_the_model_is_copied(rng):
