@@ -6,6 +6,7 @@ import warnings
 from dataclasses import dataclass, replace
 from typing import Any
 
+import numpy as np
 from qiskit import QuantumCircuit
 from qiskit.circuit import Parameter
 
@@ -104,7 +105,8 @@ class ChannelFitter:
         self._order = check_option("order", order, ("pre", "post"))
         self._objective = check_option("objective", objective, ("probability", "margin"))
         self._solver = check_option("solver", solver, ("auto", *SOLVERS))
-        self._equal_floors = check_option("equal_floors", equal_floors, (True, False))
+        flag = bool(equal_floors) if isinstance(equal_floors, np.bool_) else equal_floors
+        self._equal_floors = check_option("equal_floors", flag, (True, False))
         if trace_radius is not None:
             trace_radius = check_number("trace_radius", trace_radius, 0, 1, open_low=True)
             if objective != "margin":

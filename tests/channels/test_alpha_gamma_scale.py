@@ -1,27 +1,17 @@
 """The low-rank and chunked forms give what the dense form gives, in less memory."""
 
-import tracemalloc
-
 import numpy as np
 import pytest
 from qiskit_aer.noise import ReadoutError, depolarizing_error
 
 import qiskit_alphagamma as ag
+from examples.benchmarks.timing import peak_bytes
 from qiskit_alphagamma.channels import fitting_data
 from qiskit_alphagamma.channels.alpha_gamma import fit_of
 from qiskit_alphagamma.operators.low_rank import LowRankEffects
 from tests.oracles.choi_sdp import balanced_weights
 from tests.oracles.random_objects import pure_states
 from tests.synthesis.cases import layered
-
-
-def peak_bytes(job):
-    tracemalloc.start()
-    try:
-        job()
-        return tracemalloc.get_traced_memory()[1]
-    finally:
-        tracemalloc.stop()
 
 
 def both_forms(monkeypatch, clf, X, y, **options):
@@ -143,7 +133,7 @@ def test_large_choi_sdps_are_refused(rng, width, options, message):
 
 def test_large_spans_are_refused(rng):
     clf, y = layered(13, ag.angle_encoding(13)), np.arange(5000) % 2
-    with pytest.raises(ValueError, match="pure states of 5000 samples.*fewer samples"):
+    with pytest.raises(ValueError, match=r"pure states of 5000 samples.*fewer samples"):
         ag.AlphaGammaChannel(clf, rng.random((5000, 13)), y, alpha=0.5, gamma=0.1)
     noisy = clf.with_noise(depolarizing_error(0.1, 1))
     with pytest.raises(ValueError, match="mixed states of 2 samples"):
