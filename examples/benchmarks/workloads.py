@@ -96,7 +96,7 @@ def reuploading(n=6, layers=5):
     return Workload("re-uploading", circuit, gates, 256, 2)
 
 
-def _su2(name, n, reps, samples):
+def su2(name, n, reps, samples):
     def gates(x, w):
         for q in range(n):
             qml.Hadamard(q)
@@ -113,11 +113,11 @@ def _su2(name, n, reps, samples):
 
 
 def sixteen_qubits():
-    return _su2("16 qubits", 16, 2, 32)
+    return su2("16 qubits", 16, 2, 32)
 
 
 def one_sample():
-    return _su2("one sample", 10, 3, 1)
+    return su2("one sample", 10, 3, 1)
 
 
 ALL = [w1, w2, w3, reuploading, sixteen_qubits, one_sample]

@@ -1,0 +1,119 @@
+"""Every public function that takes data, with data as users have it and with their mistakes."""
+
+import copy
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import qiskit_alphagamma as ag
+
+# Whole numbers, so that every numeric type holds them exactly.
+X = np.random.default_rng(0).integers(1, 9, (24, 3)).astype(float)
+Y = (X[:, 0] > X[:, 2]).astype(int)
+WEIGHTS = np.arange(12) * 0.37
+
+
+def classifier(classes=None):
+    ansatz = ag.strongly_entangling_layers(2, 2)
+    return ag.QuantumClassifier(ag.amplitude_encoding(3), ansatz, WEIGHTS, classes=classes)
+
+
+def audited(clf, X, y):
+    report = ag.audit(clf, X, y, budgets=[0.5], progress=False)
+    return report.to_frame().select_dtypes("number").to_numpy(float)
+
+
+def swept(clf, X, y):
+    return ag.sweep(clf, X, y, alphas=[0.5], gammas=[0.1]).select_dtypes("number").to_numpy(float)
+
+
+WITHOUT_LABELS = {
+    "predict_proba": lambda clf, X, y: clf.predict_proba(X),
+    "sample": lambda clf, X, y: ag.sample(clf, X, shots=20, seed=0),
+    "trace_distance_bound": lambda clf, X, y: ag.trace_distance_bound(clf, X, 0.5),
+}
+ROW_BY_ROW = WITHOUT_LABELS | {
+    "loss_gradient": lambda clf, X, y: clf.loss_gradient(X, y),
+    "fgsm": lambda clf, X, y: ag.fgsm(clf, X, y, 0.5).inputs,
+    "pgd": lambda clf, X, y: ag.pgd(clf, X, y, 0.5, restarts=0).inputs,
+    "certify": lambda clf, X, y: ag.certify(clf, X, y, metric="linf").radius,
+    "verify": lambda clf, X, y: ag.verify(clf, X, y, 0.5).robust,
+}
+FUNCTIONS = ROW_BY_ROW | {
+    "score": lambda clf, X, y: clf.score(X, y),
+    "train": lambda clf, X, y: ag.train(clf, X, y, epochs=2).weights,
+    "channel": lambda clf, X, y: (
+        ag.AlphaGammaChannel(clf, X, y, alpha=0.7, gamma=0.2).objective_value
+    ),
+    "audit": audited,
+    "sweep": swept,
+}
+WITH_LABELS = [name for name in FUNCTIONS if name not in WITHOUT_LABELS]
+
+
+def read_only(array):
+    array = array.copy()
+    array.flags.writeable = False
+    return array
+
+
+SHUFFLED_INDEX = np.arange(24)[::-1]
+FORMS = {
+    "lists": (X.tolist(), Y.tolist(), None),
+    "frames": (pd.DataFrame(X, SHUFFLED_INDEX, list("abc")), pd.Series(Y, SHUFFLED_INDEX), None),
+    "nullable frames": (pd.DataFrame(X).astype("Int64"), pd.Series(Y, dtype="Int64"), None),
+    "float32 and a column": (X.astype(np.float32), Y[:, None].astype(float), None),
+    "integers and one-hot": (X.astype(np.uint8), np.eye(2)[Y], None),
+    "Fortran order and booleans": (np.asfortranarray(X), Y == 1, None),
+    "read-only and signs": (read_only(X), read_only(2 * Y - 1), [-1, 1]),
+    "strings": (X, pd.Categorical(np.array(["no", "yes"])[Y]), ["no", "yes"]),
+}
+
+
+@pytest.mark.parametrize("name", FUNCTIONS)
+def test_every_form_gives_the_clean_result(name):
+    expected = FUNCTIONS[name](classifier(), X, Y)
+    for form, (features, labels, classes) in FORMS.items():
+        before = copy.deepcopy((features, labels))
+        found = FUNCTIONS[name](classifier(classes), features, labels)
+        np.testing.assert_allclose(found, expected, rtol=1e-7, atol=1e-12, err_msg=form)
+        np.testing.assert_array_equal(features, before[0])
+        np.testing.assert_array_equal(labels, before[1])
+
+
+@pytest.mark.parametrize("name", ROW_BY_ROW)
+def test_one_sample_as_a_flat_array(name):
+    function = ROW_BY_ROW[name]
+    np.testing.assert_array_equal(
+        function(classifier(), X[0], Y[0]), function(classifier(), X[:1], Y[:1])
+    )
+
+
+def with_row(values):
+    return np.vstack([X[:-1], values])
+
+
+@pytest.mark.parametrize("name", FUNCTIONS)
+def test_mistakes_in_features_are_named(name):
+    for features, cause in [
+        (X[:0], "empty"),
+        (with_row([1, np.nan, 1]), r"X\[23, 1\] is nan"),
+        (with_row([1, 1, -np.inf]), r"X\[23, 2\] is -inf"),
+        (with_row([0, 0, 0]), r"X\[23\] is a zero vector"),
+        (X[:, :2], "takes 3 features"),
+        (pd.DataFrame(X).astype(str).replace("1.0", "?"), "numbers"),
+    ]:
+        with pytest.raises(ValueError, match=cause):
+            FUNCTIONS[name](classifier(), features, Y[: len(features)])
+
+
+@pytest.mark.parametrize("name", WITH_LABELS)
+def test_mistakes_in_labels_are_named(name):
+    for labels, cause in [
+        (Y[:-1], "24 samples"),
+        (np.where(np.arange(24) == 5, np.nan, Y), "missing"),
+        (np.arange(24) % 3, r"labels \[2\], which the readout cannot produce"),
+    ]:
+        with pytest.raises(ValueError, match=cause):
+            FUNCTIONS[name](classifier([0, 1]), X, labels)
