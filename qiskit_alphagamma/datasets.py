@@ -212,7 +212,10 @@ def _read(table: _Table, frame: Any) -> tuple[Array, Array]:
     # Through text, every dtype that a reader may have chosen gives the same numbers.
     text = np.strings.strip(np.stack([np.asarray(c).astype(str) for _, c in cells.items()], axis=1))
     text = np.strings.lower(text)
-    complete = ~np.isin(text, _MISSING).any(axis=1)
+    missing = np.isin(text, _MISSING)
+    if empty := cells.columns[missing.all(axis=0)].tolist():
+        raise ValueError(f"frame has no values in the columns {empty}. Pass the whole table.")
+    complete = ~missing.any(axis=1)
     cells, text = cells[complete], text[complete]
     X = pd.to_numeric(text[:, :-1].ravel(), errors="coerce").astype(float)
     X = X.reshape(len(text), text.shape[1] - 1)

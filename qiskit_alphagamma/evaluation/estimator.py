@@ -94,6 +94,8 @@ class RobustQuantumClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[m
         classes, indices = np.unique(y, return_inverse=True)
         if len(classes) < 2:
             raise ValueError(f"y has only one class, {classes.tolist()}. Pass two or more.")
+        if sample_weight is not None and not np.any(np.asarray(sample_weight)):
+            raise ValueError("sample_weight is all zero. Give weight to samples of every class.")
         shares = sample_weights(indices, classes, None, sample_weight)
         if self.classifier is None:
             scaler = StandardScaler().set_output(transform="default").fit(X, sample_weight=shares)

@@ -81,7 +81,7 @@ def _describe_circuit(writer: Writer, symbols: SymbolTable, circuit: QuantumCirc
 
 
 def _describe_gate(writer: Writer, symbols: SymbolTable, operation: Any) -> Record:
-    name, params = operation.name, getattr(operation, "params", ())
+    name, params = operation.name, getattr(operation, "params", [])
     record: Record
     if name in AMPLITUDE_NAMES and parameters_of(operation):
         record = {"name": "amplitude_encoding", "params": [*map(symbols.value, params)]}

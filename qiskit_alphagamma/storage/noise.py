@@ -142,6 +142,6 @@ def _build_model(reader: Reader, record: Record) -> NoiseModel:
         else:
             model.add_readout_error(error, entry["qubits"], warnings=False)
     for entry in record["delay_relaxations"]:
-        arrays = {name: reader.array(member) for name, member in entry["arrays"].items()}
+        arrays = {name: reader.array(member).tolist() for name, member in entry["arrays"].items()}
         aer_private.add_delay_relaxation(model, dt=entry["dt"], **arrays)
     return model

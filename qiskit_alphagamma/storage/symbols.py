@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import io
 import warnings
+from contextlib import suppress
 from typing import Any
 
 from qiskit import QuantumCircuit, qpy
@@ -34,11 +35,13 @@ class SymbolTable:
         """A gate's parameter as a JSON number, or as a reference to this table."""
         if not isinstance(value, ParameterExpression):
             return value.real
-        # QPY cannot read back a formula that still lists a parameter which has cancelled out.
-        text = str(value)
-        if cancelled := [each for each in value.parameters if each.name not in text]:
-            value = value.bind(dict.fromkeys(cancelled, 1))
-        return {"symbol": self.index(value)} if value.parameters else value.numeric().real
+        if not value.parameters:
+            return value.numeric().real
+        with suppress(TypeError):
+            # Where all parameters have cancelled out, QPY reads back only some spellings.
+            constant = value.numeric(strict=False)
+            value = sum((each - each for each in value.parameters), constant)
+        return {"symbol": self.index(value)}
 
     def write(self, writer: Writer) -> str | None:
         if not self._circuit.data:
