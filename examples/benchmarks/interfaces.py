@@ -304,6 +304,7 @@ def main(names=()):
             for name, (job, is_peer, other, other_time) in jobs(Case(*shape), Path(folder)).items():
                 if names and name.split()[0] not in names:
                     continue
+                job()
                 ours, peak, theirs = seconds(job, 0.2), peak_bytes(job), other_time()
                 ratio = "–" if theirs is None else f"{figure(theirs / ours)}×"
                 missed = " MISSED" * (is_peer and theirs is not None and theirs < 2 * ours)
