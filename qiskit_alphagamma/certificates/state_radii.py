@@ -17,9 +17,10 @@ from .rounding import LEAD_FLOOR, ROUNDING
 #: Takes eigenvalues (J,), populations (N, J) and each state's top eigenvalue (N,) to radii.
 Formula: TypeAlias = Callable[[Array, Array, Array], Array]
 
-# Leads at which `predict` changes, and at which it calls a tie, whatever the rounding.
+# Leads at which `predict` changes, and at which it calls a tie. The second stays close to the lead
+# that a radius proves: where a rival can only tie, the distance goes with its square root.
 _LOST_LEAD = -2 * TIE_TOLERANCE
-_TIED_LEAD = TIE_TOLERANCE - ROUNDING
+_TIED_LEAD = TIE_TOLERANCE - ROUNDING / 10
 # How much further than a tie, in √(1 − F), a counterexample may go to change the label.
 _OVERSHOOT = 2e-7
 # Projected states wait until there are enough to be worth an eigendecomposition for each pair.

@@ -32,7 +32,9 @@ def _synthesized(rng, clf, **options):
     else:
         X = rng.uniform(0.1, 0.9, (count, clf.num_features))
     y = np.arange(count) % clf.num_classes
-    return clf.with_noise(ag.AlphaGammaChannel(clf, X, y, alpha=0.9, gamma=0.1, **options))
+    return clf.with_noise(
+        ag.AlphaGammaChannel(clf, X, y, alpha=0.9, gamma=0.1, equal_floors=False, **options)
+    )
 
 
 def _retrained(rng, clf):

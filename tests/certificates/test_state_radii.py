@@ -111,7 +111,7 @@ def test_no_random_state_inside_a_radius_has_another_label(rng, readout, noisy):
         assert all(distance(state[0], other) >= radius for other in changed)
 
 
-@given(generators, st.sampled_from([1, 3, 8]), st.booleans(), kinds)
+@given(generators, st.sampled_from([2, 3, 8]), st.booleans(), kinds)
 def test_every_form_of_effects_gives_the_radii_of_its_matrices(rng, rank, is_local, kind):
     basis = np.linalg.qr(ginibre(rng, 8, rank))[0].T
     effects = LowRankEffects(basis, povm(rng, 3, rank), rng.dirichlet(np.ones(3)))
@@ -187,6 +187,16 @@ def test_a_class_that_can_only_tie_has_a_tie_for_a_counterexample():
     clf = measured([np.diag([0.9, 0.5]), np.diag([0.1, 0.5])])
     result = assert_tight(clf, np.array([[0.6, 0.8j], [1, 0]]))
     np.testing.assert_allclose(result.radius, [0.36, 1], atol=1e-5)
+
+
+@pytest.mark.parametrize("largest_lead", [1e-2, 1e-4, 1e-6])
+def test_against_a_rival_that_can_only_tie_rounding_costs_its_square_root(largest_lead):
+    bias = np.diag([largest_lead / 2, 0])
+    clf, state = measured([np.eye(2) / 2 + bias, np.eye(2) / 2 - bias]), np.array([0.6, 0.8j])
+    result = ag.certify(clf, state, metric="infidelity")
+    assert lead(clf.predict_proba(result.counterexamples), [0])[0] <= 1e-12
+    shortfall = infidelity(state, result.counterexamples[0]) - result.radius[0]
+    assert 0 < shortfall < 1.1e-7 / np.sqrt(largest_lead)
 
 
 @pytest.mark.parametrize("metric", ["trace", "infidelity"])
