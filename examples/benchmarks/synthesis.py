@@ -131,10 +131,12 @@ def margin_problem(X, y, channel):
 def margin():
     X, y = digits()
     clf = classifier(6, ag.amplitude_encoding(64))
-    pair = np.isin(y, (1, 7))
-    for name, inputs, labels in ("1 or 7", X[pair], y[pair] // 7), ("below 5", X, y // 5):
+    # Every sample of the first pair can reach the target, which makes it the easier problem.
+    for first, second in (1, 7), (3, 8):
+        pair = np.isin(y, (first, second))
+        inputs, labels = X[pair], (y[pair] == second).astype(int)
         against_scs(
-            f"margin, {len(inputs)} digits, {name}: SCS / ours",
+            f"margin, digits {first} or {second}: same problem in SCS / ours",
             partial(fit, clf, inputs, labels, objective="margin"),
             partial(margin_problem, inputs, labels),
             10,

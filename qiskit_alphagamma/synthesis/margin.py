@@ -63,15 +63,16 @@ def _onto_simplex(rows: Array) -> Array:
 class _Splitting:
     """The iterate, in coordinates X_k = T (N_k − I/K) T and q_ik = √w_i (p_ik − 1/K).
 
-    T is the fourth root of the mean state. Real data lies close to a few directions, and this
-    spreads its ill-conditioning evenly over primal and dual: it saves nine steps in ten.
+    T is the fourth root of the mean state, on its support. Real data lies close to a few
+    directions, and this spreads its ill-conditioning evenly over primal and dual.
     """
 
     def __init__(self, margin: Margin, start: Array, slopes: Array) -> None:
         self._margin = margin
         samples, classes = margin.samples, len(start)
-        values, columns = np.linalg.eigh(samples.sums(samples.weights[:, None])[0])
-        scales = (abs(values) + 1e-8) ** 0.25
+        span, mean = samples.span(), samples.sums(samples.weights[:, None])[0]
+        values, columns = np.linalg.eigh(dagger(span) @ mean @ span)
+        columns, scales = span @ columns, (abs(values) + 1e-8) ** 0.25
         self._stretch, self._shrink = columns * scales, columns / scales
         self._samples = samples.transformed(dagger(self._shrink))
         self._sketch = OverlapSketch(self._samples)
@@ -161,6 +162,7 @@ class _Splitting:
 
     def measurement(self) -> Array:
         parts = self._shrink @ (self._halves[0] + self._uniform) @ dagger(self._shrink)
+        # This also gives each class 1/K off the support.
         return normalized(parts)
 
     def dual(self) -> Array:

@@ -50,6 +50,10 @@ class Samples:
         products = (flat[rows] @ bras for rows in chunks(len(flat), len(chosen), 64))
         return np.concatenate([abs(p) ** 2 if self.states.ndim == 2 else p.real for p in products])
 
+    def span(self) -> Array:
+        """Orthonormal columns for the space that the states occupy."""
+        return support(self.states if self.states.ndim == 3 else self.states.conj()[:, None], 1.0)
+
     def transformed(self, matrix: Array) -> Samples:
         """The samples T ρ_i T†."""
         pure = self.states.ndim == 2
@@ -77,10 +81,7 @@ class FittingData:
     @cached_property
     def _relevant(self) -> Array:
         """Orthonormal columns for the space off which the objective is indifferent."""
-        if self.samples is None:
-            return contested(self.operators)
-        states = self.samples.states
-        return support(states if states.ndim == 3 else states.conj()[:, None, :], 1.0)
+        return contested(self.operators) if self.samples is None else self.samples.span()
 
     def levelled(self, povm: Array, outside: Array) -> Array:
         """`povm`, but outside[k]·I wherever the objective is indifferent."""
