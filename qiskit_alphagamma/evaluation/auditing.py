@@ -17,7 +17,7 @@ from ..operators.arrays import Array, frozen
 from .defences import line_up, named_noise
 from .findings import findings
 from .jobs import run_jobs
-from .measuring import Protocol
+from .measuring import DefenceResult, Protocol
 from .report import AuditReport
 from .study import Study, prepare_study
 
@@ -124,7 +124,7 @@ def audit(
         labels,
         protocol.confidence,
         findings(results, labels, budgets, protocol.confidence),
-        (*_caveats(study, metric, was_split=held_out is None), *lineup.notes),
+        (*_caveats(study, results[0], metric, was_split=held_out is None), *lineup.notes),
         settings,
         _versions(),
     )
@@ -150,7 +150,7 @@ def _describe(study: Study) -> dict[str, str]:
     }
 
 
-def _caveats(study: Study, metric: str, *, was_split: bool) -> list[str]:
+def _caveats(study: Study, baseline: DefenceResult, metric: str, *, was_split: bool) -> list[str]:
     clf, model = study.clf, model_of(study.clf)
     means = model.measurement.mean_eigenvalues()
     cases = {
@@ -166,6 +166,10 @@ def _caveats(study: Study, metric: str, *, was_split: bool) -> list[str]:
         ): metric not in NORMS,
         "The circuit re-uploads its features, so there is no single input state, and α, γ and ε "
         "of the whole classifier have no meaning.": model.encoder.uses_weights,
+        "The certificate is loose for this circuit: at the least budget it proves under half of "
+        "what PGD leaves. Pass smaller budgets, or use verify to decide more samples at one.": (
+            baseline.survives["certified"][1].sum() < baseline.attacked[1].sum() / 2
+        ),
         "The classifier has noise of its own, which stays in every row.": bool(clf.noise),
         "The readout favours some classes, and so does depolarizing noise. The optimal channels "
         "raise every floor to the highest, so they reach a larger γ and a smaller α than the "

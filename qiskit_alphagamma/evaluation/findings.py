@@ -17,7 +17,7 @@ def findings(
     guessing = np.unique(labels, return_counts=True)[1].max() / len(labels)
     weak = [result.name for result in results if result.correct.mean() <= guessing]
     verdicts = [
-        _verdict(result, by_name[result.reference], budgets, 1 - confidence)
+        _verdict(result, by_name[result.reference], budgets, 1 - confidence, guessing)
         + " It is no defence: it does no better than a guess." * (result.name in weak)
         for result in results
         if result.reference is not None
@@ -29,11 +29,13 @@ def findings(
     return (warning, *verdicts) if weak else tuple(verdicts)
 
 
-def _verdict(result: DefenceResult, reference: DefenceResult, budgets: Array, risk: float) -> str:
+def _verdict(
+    result: DefenceResult, reference: DefenceResult, budgets: Array, risk: float, guessing: float
+) -> str:
     change = "refitting the measurement" if result.is_control else "the noise"
     sentences = [
         f"{result.name}, against {reference.name}: {change} "
-        + _robustness(result, reference, budgets, risk),
+        + _robustness(result, reference, budgets, risk, guessing),
         _clean_accuracy(result, reference, risk),
         "" if result.is_control else _price(result, reference),
     ]
@@ -41,7 +43,7 @@ def _verdict(result: DefenceResult, reference: DefenceResult, budgets: Array, ri
 
 
 def _robustness(
-    result: DefenceResult, reference: DefenceResult, budgets: Array, risk: float
+    result: DefenceResult, reference: DefenceResult, budgets: Array, risk: float, guessing: float
 ) -> str:
     measure = "accuracy under PGD" if "pgd" in result.survives else "certified accuracy"
     attacked = budgets > 0
@@ -62,7 +64,10 @@ def _robustness(
         for verb, where in (("raises", is_real & (points > 0)), ("lowers", is_real & (points < 0)))
         if where.any()
     ]
-    return ", but ".join(effects) + "."
+    gains = ours.mean(axis=1)[is_real & (points > 0)]
+    is_hollow = len(gains) and gains.max() <= guessing
+    hollow = " Where it gains, always naming the largest class does as well." if is_hollow else ""
+    return f"{', but '.join(effects)}.{hollow}"
 
 
 def _clean_accuracy(result: DefenceResult, reference: DefenceResult, risk: float) -> str:

@@ -21,8 +21,9 @@ from .study import Part
 
 # Budgets are chosen on at most this many fitting samples, and end where this share is broken.
 _PROBES, _BROKEN_SHARE = 64, 0.75
-# Trial budgets, in units of the largest feature.
-_LADDER = 2.0 ** np.arange(-12, 2.5, 0.5)
+# The range in which that end is sought, in units of the largest feature.
+_SEARCHED, _HALVINGS = (2.0**-22, 4.0), 7
+_SHORT_ATTACK = {"steps": 6, "restarts": 1}
 _BUDGET_STEPS = 8
 
 
@@ -109,27 +110,35 @@ class Protocol:
     def choose_budgets(self, defences: list[Defence], fitting: Part) -> Array:
         """Round steps from 0 to where the sturdiest defence has lost most of its samples."""
         probes = fitting[np.random.default_rng(self.seed).permutation(len(fitting))[:_PROBES]]
-        ends = []
-        for defence in defences:
-            breaks = self._breaking_budgets(defence.clf, probes)
-            if len(breaks := breaks[(breaks > 0) & np.isfinite(breaks)]):
-                ends.append(np.quantile(breaks, _BROKEN_SHARE))
+        find_end = self._attacked_end if self.metric in NORMS else self._certified_end
+        ends = [end for defence in defences if (end := find_end(defence.clf, probes))]
         # Where nothing can be broken, any range shows that.
         end = max(ends, default=_scale(probes.inputs) if self.metric in NORMS else 1.0)
         step = float(f"{end / _BUDGET_STEPS:.0e}")
         budgets = np.array([float(f"{i * step:.3g}") for i in range(math.ceil(end / step) + 1)])
         return budgets if self.metric in NORMS else budgets[budgets <= 1]
 
-    def _breaking_budgets(self, clf: QuantumClassifier, probes: Part) -> Array:
-        """Roughly the least budget that breaks each sample."""
-        if self.metric not in NORMS:
-            return certify(clf, probes.inputs, probes.labels, metric=self.metric).radius
-        ladder = np.append(0, _scale(probes.inputs) * _LADDER)
-        attack = fgsm(
-            clf, probes.inputs, probes.labels, ladder, norm=self.metric, bounds=self.bounds
-        )
-        least: Array = np.where(attack.success, ladder[:, None], np.inf).min(axis=0)
-        return least
+    def _certified_end(self, clf: QuantumClassifier, probes: Part) -> float | None:
+        radius = certify(clf, probes.inputs, probes.labels, metric=self.metric).radius
+        radius = radius[(radius > 0) & np.isfinite(radius)]
+        return float(np.quantile(radius, _BROKEN_SHARE)) if len(radius) else None
+
+    def _attacked_end(self, clf: QuantumClassifier, probes: Part) -> float | None:
+        """Bisect on the logarithm of the budget, with a short attack."""
+
+        def accuracy(budget: float) -> Any:
+            options: dict[str, Any] = {"norm": self.metric, "bounds": self.bounds, **_SHORT_ATTACK}
+            return pgd(clf, probes.inputs, probes.labels, budget, **options).accuracy
+
+        low, high = (_scale(probes.inputs) * factor for factor in _SEARCHED)
+        clean, least = accuracy(0), accuracy(high)
+        if least == clean:
+            return None
+        for _ in range(_HALVINGS):
+            middle = math.sqrt(low) * math.sqrt(high)
+            is_past = clean - accuracy(middle) >= _BROKEN_SHARE * (clean - least)
+            low, high = (low, middle) if is_past else (middle, high)
+        return high
 
 
 def _scale(features: Array) -> float:

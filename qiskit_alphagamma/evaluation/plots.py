@@ -19,19 +19,19 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
     from pandas import DataFrame
 
-# Colour (from Okabe and Ito's palette), marker, dashes and hatching.
-_STYLES = (
-    ("#000000", "o", "-", "...."),
-    ("#0072B2", "s", "--", "////"),
-    ("#D55E00", "^", "-.", "\\\\\\\\"),
-    ("#009E73", "D", ":", "||||"),
-    ("#CC79A7", "v", (0, (6, 1, 1, 1, 1, 1)), "----"),
-    ("#E69F00", "P", (0, (8, 3)), "xxxx"),
-    ("#56B4E9", "X", (0, (2, 3)), "oo"),
+# Colour (from Okabe and Ito's palette), marker and dashes.
+_STYLES: tuple[tuple[str, str, Any], ...] = (
+    ("#000000", "o", "-"),
+    ("#0072B2", "s", "--"),
+    ("#D55E00", "^", "-."),
+    ("#009E73", "D", ":"),
+    ("#CC79A7", "v", (0, (6, 1, 1, 1, 1, 1))),
+    ("#E69F00", "P", (0, (8, 3))),
+    ("#56B4E9", "X", (0, (2, 3))),
 )
 # Users' names must not be read as mathtext or TeX.
 _VERBATIM: dict[str, Any] = {"parse_math": False, "usetex": False}
-_MAX_DOTS = 300
+_MAX_DOTS, _BAND_POINTS = 300, 200
 
 
 def plot_accuracy(
@@ -54,17 +54,25 @@ def plot_accuracy(
     for result in _selected(report, defences):
         curves = np.array([result.attacked, result.survives["certified"]]).sum(axis=2)
         groups.setdefault(curves.tobytes(), []).append(result)
-    ax, handles = _axes(ax), []
-    for (result, *_), (colour, marker, dashes, hatch) in zip(groups.values(), cycle(_STYLES)):
-        upper, lower = result.attacked.mean(axis=1), result.survives["certified"].mean(axis=1)
-        band = ax.fill_between(
-            report.budgets, lower, upper, fc=(colour, 0.06), ec=(colour, 0.45), hatch=hatch, lw=0.6
-        )
+    ax = _axes(ax)
+    handles: list[Any] = []
+    for (result, *_), (colour, marker, dashes) in zip(groups.values(), cycle(_STYLES)):
+        upper = result.attacked.mean(axis=1)
         (line,) = ax.plot(report.budgets, upper, c=colour, marker=marker, ls=dashes, ms=5, lw=1.8)
-        handles.append((band, line) if "pgd" in result.survives else (line,))
+        if "pgd" not in result.survives:
+            handles.append(line)
+            continue
+        # Between the budgets, a straight line would overstate the certificate.
+        between = np.union1d(report.budgets, np.linspace(0, report.budgets[-1], _BAND_POINTS))
+        top = np.interp(between, report.budgets, upper)
+        bottom = np.minimum([np.mean(result.radius > budget) for budget in between], top)
+        band = ax.fill_between(between, bottom, top, fc=(colour, 0.11), lw=0)
+        ax.plot(between, bottom, c=colour, ls=dashes, lw=0.8)
+        handles.append((band, line))
     ax.set(xlabel=f"budget ({report.unit})", ylabel="held-out accuracy", ylim=(-0.02, 1.02))
-    has_attack = len(handles[0]) > 1
+    has_attack = "pgd" in result.survives
     ax.set_title("Lines: under PGD. Bands: down to certified" if has_attack else "Certified")
+    ax.locator_params("x", nbins=6)
     ax.grid(alpha=0.25)
     # Names are set afterwards, since a legend hides those that start with an underscore.
     legend = ax.legend(
@@ -111,6 +119,7 @@ def plot_radii(report: AuditResults, *, defence: str | None = None, ax: Axes | N
     ax.set(xlabel=f"certified radius ({report.unit})", ylim=(len(rows) - 0.5, -0.5))
     title = "Certified radii" + ("" if defence is None else f" by class: {printable(defence)}")
     ax.set_title(title, **_VERBATIM)
+    ax.locator_params("x", nbins=5)
     ax.grid(axis="x", alpha=0.25)
     return ax
 
@@ -168,7 +177,7 @@ def plot_sweep(table: DataFrame, quantity: str = "paper_radius", *, ax: Axes | N
             ax.pcolor(*edges, np.ma.masked_where(~cells, cells), **style)
             keys.append(Patch(label=label, **style))
     if keys:
-        ax.legend(handles=keys, loc="upper right", fontsize="small", framealpha=1)
+        ax.legend(handles=keys, loc="lower left", fontsize="small", framealpha=1)
     ax.set(xlabel="contraction α", ylabel="floor γ")
     return ax
 

@@ -3,6 +3,7 @@ import pickle
 import numpy as np
 import pytest
 from qiskit import QuantumCircuit
+from qiskit.circuit.library import zz_feature_map
 from qiskit_aer.noise import NoiseModel, ReadoutError, amplitude_damping_error, pauli_error
 from scipy.stats import binomtest
 
@@ -204,3 +205,13 @@ def test_bad_arguments_are_named(options, message):
 def test_a_class_too_small_to_split_is_named():
     with pytest.raises(ValueError, match=r"fewer than 2 samples of the classes \[1\]"):
         ag.audit(cases.amplitude(), *cases.clusters(4, (9, 1)))
+
+
+def test_budgets_follow_pgd_where_the_certificate_is_loose():
+    clf = cases.with_random_weights(zz_feature_map(3), 3)
+    X = np.random.default_rng(0).random((24, 3))
+    report = ag.audit(clf, X, clf.predict(X))
+    sturdiest = np.max([result.attacked.mean(axis=1) for result in report.defences.values()], 0)
+    assert sturdiest[2] > 0.4 > sturdiest[-1]
+    wide = ag.audit(clf, X, clf.predict(X), budgets=report.budgets[3])
+    assert says(wide.notes, "certificate is loose", "verify")

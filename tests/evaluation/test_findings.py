@@ -36,3 +36,8 @@ def test_any_loss_of_clean_accuracy_is_stated():
         (89, 60, 40)
     )
     assert verdict((70, 60, 40)).endswith("lowers clean accuracy from 90.0% to 70.0%.")
+
+
+def test_a_gain_that_stays_below_a_guess_is_marked():
+    assert verdict((90, 60, 50)).endswith("always naming the largest class does as well.")
+    assert verdict((90, 60, 51)).endswith("(at 0.2).")

@@ -24,14 +24,15 @@ def test_accuracy_is_a_line_over_its_certified_band(ax):
     rows = report.to_frame().query("defence == 'margin channel'")
     np.testing.assert_array_equal(ax.lines[0].get_xydata(), rows[["budget", "pgd"]])
     outline = set(map(tuple, ax.collections[0].get_paths()[0].vertices))
-    assert outline == {(b, a) for m in ("pgd", "certified") for b, a in rows[["budget", m]].values}
+    assert outline >= {(b, a) for m in ("pgd", "certified") for b, a in rows[["budget", m]].values}
 
 
 def test_equal_curves_share_a_line_and_others_differ_without_colour(ax):
     ag.plot_accuracy(cases.default_report(), ax=ax)
     assert legend_of(ax)[0] == "no noise = depolarizing"
-    assert len({line.get_marker() for line in ax.lines}) == len(ax.lines) == 3
-    assert len({band.get_hatch() for band in ax.collections}) == 3
+    attacked, certified = ax.lines[::2], ax.lines[1::2]
+    assert len({line.get_marker() for line in attacked}) == len(attacked) == 3
+    assert len({line.get_linestyle() for line in certified}) == 3
 
 
 def test_without_attacks_the_line_is_the_certificate(ax):
