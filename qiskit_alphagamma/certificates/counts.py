@@ -14,7 +14,7 @@ from ..operators.arrays import Array, frozen
 from ..operators.limits import require_memory
 from .certify import METRICS, require_metric
 from .events import contraction, single_classes
-from .reach import NORMS, check_encodable, reach
+from .reach import NORMS, reach
 from .result import CountsCertificate
 from .rounding import LEAD_FLOOR
 from .turning import largest_budget
@@ -134,7 +134,7 @@ def _feature_radius(model: Model | None, X: Any, norm: str, distance: Array) -> 
             f"metric={norm!r} depends on the encoding and the features. Pass classifier= and X=, "
             'or use metric="trace" or "infidelity".'
         )
-    inputs = check_encodable(model, X)
+    inputs = model.check_encodable(X)
     if len(inputs) != len(distance):
         raise ValueError(
             f"X has {len(inputs)} samples, but counts has {len(distance)}. Pass one row for each."

@@ -48,7 +48,7 @@ def trace_distance_bound(
     model.require_features("trace_distance_bound")
     model.require_input_state("trace_distance_bound")
     check_option("norm", norm, NORMS)
-    inputs = check_encodable(model, X)
+    inputs = model.check_encodable(X)
     if np.ndim(budget):
         bounds = [trace_distance_bound(clf, inputs, each, norm=norm) for each in budget]
         return np.array(bounds).reshape(-1, len(inputs))
@@ -56,16 +56,6 @@ def trace_distance_bound(
         return np.zeros(len(inputs))
     bound = reach(model, inputs, np.full(len(inputs), float(budget)), norm, with_tangents=True)
     return np.minimum(bound * (1 + ROUNDING), 1)
-
-
-def check_encodable(model: Model, X: Any) -> Array:
-    """`check_inputs`, for callers that go on to bound the states without computing them."""
-    inputs = model.check_inputs(X)
-    undefined = model.require_features("A bound").undefined(inputs, model.weights).any(axis=1)
-    # Encoding a row outside the domain of an angle raises the error that names both.
-    for row in np.flatnonzero(undefined)[:1]:
-        model.states(inputs[[row]])
-    return inputs
 
 
 def reach(

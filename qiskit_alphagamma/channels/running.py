@@ -15,7 +15,6 @@ from ..arguments import check_integer
 from ..classifiers.classifier import QuantumClassifier, model_of
 from ..operators.arrays import Array
 from ..operators.limits import MAX_DENSE_QUBITS
-from ..simulation.encoders import FeatureEncoder
 from .assembly import Assembler
 from .outline import AER_GATES
 
@@ -56,7 +55,7 @@ def to_aer(
     model = model_of(clf)
     dim = 2**model.num_qubits
     is_one_matrix = clf.num_features is None and np.shape(x) == (dim, dim)
-    inputs = _checked(clf, [x] if is_one_matrix else x)
+    inputs = model.check_encodable([x] if is_one_matrix else x)
     if len(inputs) != 1:
         raise ValueError(
             f"x holds {len(inputs)} samples, and a circuit runs one. Pass one row, or use sample."
@@ -86,7 +85,7 @@ def sample(
     Raises:
         ValueError: For invalid inputs, ``shots`` or ``seed``, or a backend with too few qubits.
     """
-    inputs = _checked(clf, X)
+    inputs = model_of(clf).check_encodable(X)
     shots = check_integer("shots", shots, 1, MAX_SHOTS)
     generator = np.random.default_rng(None if seed is None else check_integer("seed", seed))
     # Aer seeds shot i with seed + i, so runs with nearby seeds would share nearly all their shots.
@@ -102,17 +101,6 @@ def sample(
         for bits, count in job.result().get_counts().items():
             row_counts[int(bits, 2)] = count
     return counts
-
-
-def _checked(clf: QuantumClassifier, X: Any) -> Array:
-    model = model_of(clf)
-    inputs = model.check_inputs(X)
-    if isinstance(model.encoder, FeatureEncoder):
-        undefined = model.encoder.undefined(inputs, model.weights).any(axis=1)
-        if undefined.any():
-            # Encoding such a row raises the error that names its feature and the angle.
-            model.states(inputs[undefined][:1])
-    return inputs
 
 
 def _faster_method(circuit: QuantumCircuit, shots: int) -> str:

@@ -119,6 +119,16 @@ class Model:
             require_amplitudes(features)
         return features
 
+    def check_encodable(self, X: Any) -> Array:
+        """`check_inputs`, for callers that never compute the states, which would check the rest."""
+        inputs = self.check_inputs(X)
+        if isinstance(self.encoder, FeatureEncoder):
+            undefined = self.encoder.undefined(inputs, self.weights).any(axis=1)
+            if undefined.any():
+                # Encoding such a row raises the error that names its feature and the angle.
+                self.states(inputs[undefined][:1])
+        return inputs
+
     def chunks(self, inputs: Array, min_rows: int = 2) -> Iterator[slice]:
         """Slices of `inputs` whose states take bounded memory."""
         mixed = inputs.ndim == 3 or self.encoder.is_noisy
