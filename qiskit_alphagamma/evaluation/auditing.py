@@ -112,7 +112,7 @@ def audit(
         "matched γ": f"{lineup.gamma:.4g}",
         "optimal channels": f"{order}, on {'all qubits' if qubits is None else qubits}",
         "metric": metric,
-        "feature bounds": str(bounds if bounds is None else tuple(np.array(bounds, object))),
+        "feature bounds": "none" if bounds is None else str([np.array(b).tolist() for b in bounds]),
         "trace distance for ε": f"{protocol.distance:g}",
         "confidence": f"{protocol.confidence:g}",
         "seed": str(seed),

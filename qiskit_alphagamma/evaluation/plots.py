@@ -39,8 +39,8 @@ def plot_accuracy(
 ) -> Axes:
     """Plot accuracy under PGD against the budget, with a band down to the certified accuracy.
 
-    The accuracy under the best possible attack lies in the band. Defences with the same results
-    share a line. Where the metric is one of states, the line is the certified accuracy.
+    At each marker, the accuracy under the best possible attack lies in the band. Defences with the
+    same results share a line. Where the metric is one of states, the line is the certificate's.
 
     Args:
         report: From :func:`audit`.
