@@ -114,7 +114,7 @@ class RobustQuantumClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[m
                 seed=check_random_state(self.random_state).randint(2**31 - 1),
                 progress=False,
                 class_weight=self.class_weight,
-                sample_weight=shares,
+                sample_weight=sample_weight,
             )
         self.channel_ = AlphaGammaChannel(
             clf,
@@ -127,7 +127,7 @@ class RobustQuantumClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[m
             objective=self.objective,
             trace_radius=self.trace_radius,
             class_weight=self.class_weight,
-            sample_weight=shares,
+            sample_weight=sample_weight,
         )
         self.classes_, self.scaler_ = classes, scaler
         self.trained_, self.classifier_ = clf, clf.with_noise(self.channel_)
