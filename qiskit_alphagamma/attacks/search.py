@@ -13,6 +13,8 @@ from .threat import Threat
 _FLAT = 1e-10
 # How far, as a share of the budget, to look for a slope next to a point that has none.
 _NUDGE = 1e-3
+# A step that the projection cuts to this share of the budget has reached an optimum.
+_SETTLED = 1e-7
 
 
 @dataclass(frozen=True, eq=False)
@@ -87,7 +89,7 @@ def climb(
     """The best point of a projected gradient ascent for each row, and its progress.
 
     It follows the lead over `rivals`, or else over the strongest other class at each step. Unlike
-    a loss, a lead does not saturate. A row stops once its progress is `enough`.
+    a loss, a lead does not saturate. A row stops once its progress is `enough`, or it has settled.
     """
     best, best_progress = starts.copy(), np.full(len(starts), -np.inf)
     active, points = np.arange(len(starts)), starts
@@ -106,14 +108,16 @@ def climb(
         progress = goal[active].progress(probabilities)
         better = progress > best_progress[active]
         best[active[better]], best_progress[active[better]] = points[better], progress[better]
-        going = progress <= enough
-        if step == steps or not going.any():
+        if step == steps:
             break
-        active, points = active[going], points[going]
         # Long steps cross the ball, and short ones settle on an optimum inside it or on an edge.
         length = budget * (1 - step / steps) ** 2
-        offsets = points - origins[active] + length * threat.direction(points, gradient[going])
-        points = threat.project(origins[active], offsets, budget)
+        offsets = points - origins[active] + length * threat.direction(points, gradient)
+        moved = threat.project(origins[active], offsets, budget)
+        going = (progress <= enough) & (abs(moved - points).max(axis=1) > _SETTLED * budget)
+        if not going.any():
+            break
+        active, points = active[going], moved[going]
     return best, best_progress
 
 

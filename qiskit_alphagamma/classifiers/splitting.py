@@ -10,7 +10,7 @@ from qiskit import QuantumCircuit
 from qiskit.circuit import Parameter
 
 from ..operators.arrays import Qubits
-from ..operators.limits import MAX_DENSE_QUBITS
+from ..operators.limits import MAX_DENSE_QUBITS, MAX_QUBITS
 from ..operators.registers import positions
 from ..simulation.flattening import (
     AMPLITUDE_NAMES,
@@ -151,8 +151,10 @@ def _wires(
                 f"by building it with indices=range({readout.width})."
             )
     active = {q for op, qubits in leaves if op.name != "delay" for q in qubits}.union(read)
-    # OpenQASM drops the layout, and leaves a device's worth of idle wires.
-    if drop_idle and not _has_layout(circuit) and len(logical) > MAX_DENSE_QUBITS:
+    # OpenQASM drops the layout, and leaves a device's worth of idle wires. A circuit with only a
+    # few is someone's own, whose numbering must stay.
+    is_mostly_idle = len(logical) > min(MAX_QUBITS, max(MAX_DENSE_QUBITS, 2 * len(active) - 1))
+    if drop_idle and not _has_layout(circuit) and is_mostly_idle:
         logical = [wire for wire in logical if wire in active]
     wires = (*logical, *sorted(active - set(logical)))
     return wires, replace(readout, indices=positions(read, wires), width=0)

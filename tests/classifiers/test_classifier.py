@@ -197,6 +197,12 @@ def test_transpiled_circuits_keep_their_qubit_numbers(rng, level):
     assert clf.num_qubits <= 4
 
 
+def test_a_few_idle_qubits_keep_their_numbers():
+    encoding = ag.angle_encoding(12)
+    circuit = QuantumCircuit(14).compose(encoding, range(2, 14))
+    assert QuantumClassifier.from_circuit(circuit, encoding.parameters, [], []).num_qubits == 14
+
+
 def test_an_observable_that_fits_either_qubit_order_is_refused():
     encoding, row = ag.angle_encoding(2), [0.3, 1.1]
     placed = transpile(encoding, initial_layout=[1, 0], coupling_map=[[0, 1], [1, 0]])

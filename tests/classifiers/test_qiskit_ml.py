@@ -183,7 +183,7 @@ def test_a_register_not_named_meas_is_right_row_by_row_and_warned_of():
     model = over_sampler(measured([(2, 0), (0, 1), (1, 2)], ("a", 1), ("b", 2)))
     with pytest.warns(UserWarning, match="not named 'meas'") as caught:
         assert_imports(model)
-    assert caught[0].filename == __file__
+    assert caught.pop(UserWarning).filename == __file__
 
 
 @pytest.mark.parametrize(("layout", "width"), [([3, 0, 2], 5), ([2, 0, 1], 3)])
@@ -206,7 +206,7 @@ def test_a_vqc_that_applies_its_layout_twice_is_imported_as_trained_or_refused()
     linear = {"feature_map": zz_feature_map(3, reps=1, entanglement="linear")}
     with pytest.warns(UserWarning, match=r"layout \[2, 1, 0\] twice") as caught:
         assert_imports(vqc(pass_manager=transpiler([2, 1, 0]), **linear))
-    assert caught[0].filename == __file__
+    assert caught.pop(UserWarning).filename == __file__
     assert_imports(vqc(pass_manager=transpiler([0, 1, 2]), **linear))
     with pytest.warns(UserWarning, match="twice"), pytest.raises(ValueError, match="every input"):
         imported(vqc(pass_manager=transpiler([4, 3, 2]), **linear))
