@@ -87,8 +87,9 @@ class AmplitudeBounds:
 
             f(b) = xᵀWx − b²(zᵀHz + λF) − 2b‖Wx + bHz‖₁.
 
-        z descends to the best such bound while b follows its root. f is concave, so the chord from
-        f(0) gives a safe radius at every step.
+        z descends to the best such bound while b follows its root. Where b is past the root, the
+        triangle inequality puts f(tb) above xᵀWx − 2t(1 − t)b‖Wx‖₁ − t²(xᵀWx − f(b)), which gives
+        a safe radius at every step. The chord from f(0) would not: f need not be concave.
         """
         times, lift, stiffness = self._quadratic(own, rival)
         slopes = times(inputs)
@@ -97,7 +98,7 @@ class AmplitudeBounds:
         radius = np.where((lead > 0) & (lift == 0), np.inf, 0)
         lead, penalty = np.where(is_open, lead, 1), np.where(is_open, lift, 1) * inputs.shape[1]
         steepness = abs(slopes).sum(axis=1, keepdims=True)
-        best = budget = _root(lead, steepness, penalty)
+        best = budget = lead / (steepness + np.sqrt(steepness**2 + penalty * lead))
         anchor = previous = -np.sign(slopes)
         for step in range(_DESCENT_STEPS):
             pushed = times(anchor) + lift * anchor
@@ -106,7 +107,9 @@ class AmplitudeBounds:
             linear = np.vecdot(signs, slopes)[:, None]
             square = np.vecdot(anchor + 2 * signs, pushed)[:, None] + penalty
             drop = budget * (2 * linear + budget * square)
-            best = np.maximum(best, budget * lead / np.maximum(lead, drop))
+            rate, deficit = budget * steepness, np.maximum(drop - lead, 0)
+            share = lead / (rate + np.sqrt((rate - lead) ** 2 + deficit * lead))
+            best = np.maximum(best, budget * np.where(drop <= lead, 1, share))
             # Newton's step on f, or a doubling where f hardly falls.
             fall = np.maximum(2 * (linear + budget * square), lead / budget)
             point = np.clip(anchor - tangent / (budget * stiffness), -1, 1)
@@ -143,12 +146,6 @@ def nearest_rival_features(spectrum: Spectrum, inputs: Array) -> Array:
     rays = nearest_rival_states(spectrum, directions).real
     overlaps = np.maximum(np.vecdot(rays, directions), _LEAST_OVERLAP)
     result: Array = rays * (overlaps * lengths(inputs))[:, None]
-    return result
-
-
-def _root(lead: Array, linear: Array, square: Array) -> Array:
-    """The positive b with lead = 2·linear·b + square·b²."""
-    result: Array = lead / (linear + np.sqrt(linear**2 + square * lead))
     return result
 
 

@@ -7,7 +7,7 @@ unbounded somewhere in the box, so that every comparison with it fails and nothi
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping
-from functools import partial, reduce
+from functools import cache, partial, reduce
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -16,8 +16,9 @@ from ..operators.arrays import Array
 
 Interval: TypeAlias = tuple[Array, Array]
 
-# Each result moves outward by this share of its size, for the rounding of one operation.
-_OUTWARD = 2.0**-50
+# Each result moves outward by this share of its size. That covers the rounding of one operation,
+# and of a constant to the 15 digits that SymPy compiles.
+_OUTWARD = 2.0**-47
 
 
 def enclose(expression: Any, boxes: Mapping[Any, Interval]) -> Interval:
@@ -29,6 +30,29 @@ def enclose(expression: Any, boxes: Mapping[Any, Interval]) -> Interval:
         defined = np.isfinite(low) & np.isfinite(high)
         low, high = np.where(defined, low, np.nan), np.where(defined, high, np.nan)
     return _outward((low, high))
+
+
+def rounding_error(expression: Any, boxes: Mapping[Any, Interval]) -> Array:
+    """How far `expression`, as computed in floating point, can be from its value in `boxes`."""
+    return _OUTWARD * enclose(_magnification(expression), boxes)[1]
+
+
+@cache
+def _magnification(expression: Any) -> Any:
+    """Σ |size of an intermediate result| · |slope of `expression` in that result|."""
+    import sympy
+
+    size = partial(sympy.Abs, evaluate=False)
+    if expression.is_Symbol or expression.is_number:
+        return sympy.S.Zero
+    # A sum can be far smaller than its terms.
+    terms = list(map(size, expression.args if expression.is_Add else [expression]))
+    for index, argument in enumerate(expression.args):
+        if (inner := _magnification(argument)) != 0:
+            slot, arguments = sympy.Dummy(real=True), list(expression.args)
+            arguments[index] = slot
+            terms.append(size(expression.func(*arguments).diff(slot).subs(slot, argument)) * inner)
+    return sympy.Add(*terms)
 
 
 def _outward(x: Interval) -> Interval:

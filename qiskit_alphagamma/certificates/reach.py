@@ -81,7 +81,7 @@ def _tangent_reach(
     """The length of the state's first-order change, plus bounds on all that it leaves out."""
     width, step = inputs.shape[1], _PROBE_SHARE * budget
     neglected = turning.total**2 / 8 + (turning.bent + turning.jumped) / 2
-    neglected += budget * step * np.vecdot(turning.speeds, turning.speeds)
+    neglected += _PROBE_SHARE * np.square(budget[:, None] * turning.speeds).sum(axis=1)
     # Rounding and jumps in a probe are magnified by its difference quotient.
     neglected += width * (ROUNDING + turning.jumped) / _PROBE_SHARE
     bound = np.ones(len(inputs))
@@ -89,23 +89,23 @@ def _tangent_reach(
     hopeful = np.flatnonzero((neglected**2 < turning.infidelity) & (steps > 0).all(axis=1))
     for part in chunks(len(hopeful), width * (width + 2**model.num_qubits)):
         rows = hopeful[part]
-        metric = _state_metric(model, inputs[rows], steps[rows])
+        metric = _state_metric(model, inputs[rows], steps[rows], budget[rows])
         squared = np.linalg.eigvalsh(metric)[:, -1]
         if norm == "linf":
             squared = np.minimum(width * squared, abs(metric).sum(axis=(1, 2)))
-        bound[rows] = budget[rows] * np.sqrt(np.maximum(squared, 0)) + neglected[rows]
+        bound[rows] = np.sqrt(np.maximum(squared, 0)) + neglected[rows]
     return bound
 
 
-def _state_metric(model: Model, inputs: Array, steps: Array) -> Array:
-    """The Gram matrices (N, F, F) of each state's difference quotients, at right angles to it."""
+def _state_metric(model: Model, inputs: Array, steps: Array, budget: Array) -> Array:
+    """The Gram matrices (N, F, F) of each state's changes per budget, at right angles to it."""
     states = model.states(inputs)
     tangents = np.empty((*inputs.shape, states.shape[1]), complex)
     for feature, unit in enumerate(np.eye(inputs.shape[1])):
         moved = model.states(inputs + steps * unit)
         overlaps = np.vecdot(states, moved)[:, None]
         across = (moved - overlaps * states) * np.exp(-1j * np.angle(overlaps))
-        tangents[:, feature] = across / steps[:, [feature]]
+        tangents[:, feature] = across * (budget / steps[:, feature])[:, None]
     metric: Array = (tangents @ tangents.conj().swapaxes(1, 2)).real
     return metric
 

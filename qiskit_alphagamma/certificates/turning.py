@@ -10,9 +10,9 @@ from ..operators.arrays import Array
 from ..simulation.angles import Template
 from ..simulation.encoders import CircuitEncoder
 from ..simulation.gates import Rotation
-from .intervals import Interval, enclose, multiply
+from .intervals import Interval, enclose, multiply, rounding_error
 
-# The relative error of an angle as the simulator computes it.
+# The relative error of an angle as the simulator computes it from its source.
 _ANGLE_ROUNDING = 2.0**-50
 # The second derivative of a product state has trace norm at most (2 + 1/√2)·Σ S_c².
 _PRODUCT_CURVATURE = 2.71
@@ -74,12 +74,12 @@ class AngleMotion:
     def within(self, centre: Array, box: Interval, half: Array, ball: Array | None) -> Turning:
         """The turning from `centre` to any point of `box`, no further than `ball` in L2."""
         values = self._angles.row_values(centre, self._weights)
-        spans, slopes = self._enclose(box, half, values)
-        rough = self._by_source(np.isnan(slopes[0]).astype(float)) > 0
+        spans, errors, slopes = self._enclose(box, half, values)
+        rough = np.isnan(errors + self._by_source(slopes[0]))
         low, high = (np.where(rough[:, self._sources], 0, side) for side in slopes)
         steepness = np.maximum(-low, high)
         rounding = _ANGLE_ROUNDING * abs(values)
-        jumps = np.where(rough | np.isnan(spans), spans, 0) + rounding
+        jumps = np.where(rough | np.isnan(spans), spans, 2 * errors) + rounding
         drifts = self._by_source(steepness * half[:, self._features]) + jumps
         turns = np.minimum(drifts, spans + rounding) @ self._scales
         total, combined = turns.sum(axis=1), np.linalg.norm(turns, axis=1)
@@ -87,10 +87,11 @@ class AngleMotion:
         speeds = self._by_feature(steepness * scales.sum(axis=1))
         jumped = (jumps @ self._scales).sum(axis=1)
         if ball is not None:
-            total = np.minimum(total, ball * np.linalg.norm(speeds, axis=1) + jumped)
+            total = np.minimum(total, np.linalg.norm(ball[:, None] * speeds, axis=1) + jumped)
             # The row sums of VᵀV bound its norm, for the speeds V of each cluster in each feature.
-            gram = self._by_feature(steepness * (steepness @ scales @ scales.T)).max(axis=1)
-            combined = np.minimum(np.minimum(combined, total), ball * np.sqrt(gram) + jumped)
+            strides = ball[:, None] * steepness
+            gram = self._by_feature(strides * (strides @ scales @ scales.T)).max(axis=1)
+            combined = np.minimum(np.minimum(combined, total), np.sqrt(gram) + jumped)
         bent = ((high - low) * half[:, self._features]) @ scales.sum(axis=1)
         with np.errstate(divide="ignore"):
             product = -np.expm1(np.log1p(-_infidelity(turns)).sum(axis=1))
@@ -113,10 +114,10 @@ class AngleMotion:
         low, high = map(self._by_feature, multiply((upstream, upstream), turning.slopes))
         return (low + high) / 2, (high - low) / 2, np.vecdot(abs(gradient), turning.jumps)
 
-    def _enclose(self, box: Interval, half: Array, values: Array) -> tuple[Array, Interval]:
-        """The most (N, R) that each source changes, and the enclosures of the entries' slopes."""
+    def _enclose(self, box: Interval, half: Array, values: Array) -> tuple[Array, Array, Interval]:
+        """Each source's largest change and rounding error (N, R), and the entries' slopes."""
         lows, highs = (self._angles.variables(side, self._weights) for side in box)
-        spans, slopes = [half], [np.ones((2, *half.shape))]
+        spans, errors, slopes = [half], [np.zeros(half.shape)], [np.ones((2, *half.shape))]
         for template in self._angles.row_templates:
             boxes = {
                 symbol: (lows[:, columns], highs[:, columns])
@@ -125,12 +126,13 @@ class AngleMotion:
             own = values[:, template.sources]
             low, high = enclose(template.formula, boxes)
             spans.append(np.maximum(high - own, own - low))
+            errors.append(np.broadcast_to(rounding_error(template.formula, boxes), own.shape))
             for partial in _partials(template):
                 slopes.append(
                     np.array([np.broadcast_to(s, own.shape) for s in enclose(partial, boxes)])
                 )
         low, high = np.concatenate(slopes, axis=2)[:, :, self._is_feature]
-        return np.hstack(spans), (low, high)
+        return np.hstack(spans), np.hstack(errors), (low, high)
 
     def _by_source(self, entries: Array) -> Array:
         return _gathered(entries, self._sources, len(self._scales))

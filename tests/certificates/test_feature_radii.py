@@ -114,6 +114,33 @@ def test_one_rotation_is_certified_up_to_its_boundary(angle, x, distance, norm):
     assert distance * (1 - 1e-6) <= radius <= distance
 
 
+@pytest.mark.parametrize(
+    ("angle", "scale"),
+    [(lambda x: 3 * (0.37 * x).sin(), 1e12), (lambda x: 3 * (x + 1e11).sin(), 7)],
+)
+def test_rounding_inside_an_angle_does_not_break_its_radius(rng, angle, scale):
+    clf, X = one_rotation(angle), scale * rng.uniform(1, 2, (3000, 1))
+    result = ag.certify(clf, X, metric="linf")
+    X, labels, radius = (part[result.radius > 0] for part in (X, result.predicted, result.radius))
+    assert len(X) > 2900
+    for sign in -1, 1:
+        edge = X + sign * radius[:, None]
+        edge = np.where(abs(edge - X) < radius[:, None], edge, np.nextafter(edge, X))
+        assert lead(clf.predict_proba(edge), labels).min() > 1e-12
+
+
+@given(generators, st.sampled_from([1e-6, 1e-3, 0.1]))
+def test_a_lead_that_is_convex_in_the_budget_keeps_a_safe_radius(rng, depth):
+    """The lead x0² − depth·x1² is lost at a corner, well before its chord would lose it."""
+    form = np.diag([1, -depth])
+    readout = ag.Readout.povm([(np.eye(2) + form) / 2, (np.eye(2) - form) / 2])
+    clf, X = ag.QuantumClassifier(ag.amplitude_encoding(2), readout=readout), rng.random((50, 2))
+    exact = (X[:, 0] - np.sqrt(depth) * X[:, 1]) / (1 + np.sqrt(depth))
+    radius = ag.certify(clf, X, np.zeros(50, int), metric="linf").radius
+    assert (radius <= np.maximum(exact, 0)).all()
+    assert (radius >= 0.95 * exact - 1e-8).all()
+
+
 def test_the_gradient_certifies_more_than_the_trace_distance_does(rng):
     clf, X = classifier(rng, zz_feature_map(4), 4), rng.uniform(0, 3, (40, 4))
     radius = ag.certify(clf, X, metric="linf").radius
@@ -149,6 +176,16 @@ def test_no_state_in_reach_is_past_the_trace_distance_bound(kind, rng, norm, bud
     reached = distances(encoding, x, points).max()
     assert reached - 1e-10 <= bound <= 1
     assert budget > 1e-3 or bound < 1.3 * reached
+
+
+@pytest.mark.parametrize("norm", ["linf", "l2"])
+@pytest.mark.parametrize(("x", "budget"), [(1e170, 5e169), (1e163, 1e155)])
+def test_slopes_too_small_to_square_still_move_the_state(norm, x, budget):
+    feature, circuit = Parameter("x"), QuantumCircuit(1)
+    circuit.ry(feature.log(), 0)
+    circuit.ry(feature.log(), 0)
+    bound = ag.trace_distance_bound(ag.QuantumClassifier(circuit), [x], budget, norm=norm)[0]
+    assert np.sin(-np.log1p(-budget / x)) <= bound < 1
 
 
 def test_the_trace_distance_bound_of_angle_encoding_is_exact(rng):
