@@ -49,9 +49,10 @@ class Regions:
         """The least boxes around the regions. An empty one has `low` above `high` somewhere."""
         if self.budget is None:
             return self
-        spent = (np.clip(self.origin, self.low, self.high) - self.origin) ** 2
-        left = self.budget**2 * (1 + 1e-12) - spent.sum(axis=1, keepdims=True) + spent
-        reach = np.sqrt(np.maximum(left, 0))
+        # Lengths are squared in units of the budget, where they neither underflow nor overflow.
+        spent = ((np.clip(self.origin, self.low, self.high) - self.origin) / self.budget) ** 2
+        left = 1 + 1e-12 - spent.sum(axis=1, keepdims=True) + spent
+        reach = self.budget * np.sqrt(np.maximum(left, 0))
         low, high = self.origin - reach, self.origin + reach
         return replace(self, low=np.maximum(self.low, low), high=np.minimum(self.high, high))
 
@@ -63,19 +64,22 @@ class Regions:
             return bound, point
         # Each step t gives a bound: the least slopes·x + (‖x − origin‖² − budget²)/2t in the box.
         # The best t, where x meets the sphere, is found by bisection on a logarithmic scale.
-        step = self.budget / np.maximum(np.linalg.norm(slopes, axis=1), 1e-100)
-        step /= 2.0**4
+        steepest = np.maximum(abs(slopes).max(axis=1), np.finfo(float).tiny)
+        direction = slopes / steepest[:, None]
+        step = 2.0**-4 / np.maximum(np.linalg.norm(direction, axis=1), 1)
         for power in 16 / 2.0 ** np.arange(_BISECTIONS):
             trial = step * 2.0**power
-            step = np.where(self._descend(slopes, trial)[1] <= 0, trial, step)
-        point, excess = self._descend(slopes, step)
-        dual = np.vecdot(slopes, point - self.centre) + excess / (2 * step)
+            step = np.where(self._descend(direction, trial)[1] <= 0, trial, step)
+        point, excess = self._descend(direction, step)
+        dual = np.vecdot(slopes, point - self.centre) + self.budget * steepest * excess / (2 * step)
         return np.maximum(bound, dual), point
 
-    def _descend(self, slopes: Array, step: Array) -> tuple[Array, Array]:
+    def _descend(self, direction: Array, step: Array) -> tuple[Array, Array]:
+        """The point `step` budgets down, and its squared distance in budgets, less 1."""
         assert self.budget is not None
-        point = np.clip(self.origin - step[:, None] * slopes, self.low, self.high)
-        return point, np.vecdot(point - self.origin, point - self.origin) - self.budget**2
+        point = np.clip(self.origin - self.budget * step[:, None] * direction, self.low, self.high)
+        offset = (point - self.origin) / self.budget
+        return point, np.vecdot(offset, offset) - 1
 
 
 class Findings(NamedTuple):

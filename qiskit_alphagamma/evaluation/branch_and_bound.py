@@ -25,7 +25,8 @@ def branch_and_bound(
     failed, spent = np.zeros(len(samples), bool), np.zeros(len(samples), int)
     while True:
         regions = regions.trimmed()
-        alive = (regions.low <= regions.high).all(axis=1)
+        # A box that overflowed to NaN is not empty.
+        alive = ~(regions.low > regions.high).any(axis=1)
         spent += np.bincount(owners[alive], minlength=len(samples))
         failed |= spent > max_boxes
         alive &= ~failed[owners]

@@ -72,6 +72,20 @@ def test_a_narrow_valley_that_the_attack_misses_is_found():
     assert ag.verify(clf, [0.0], [0], 1, max_boxes=3).unknown[0]
 
 
+@pytest.mark.filterwarnings("ignore::RuntimeWarning")
+@pytest.mark.parametrize(
+    ("scale", "budget", "norm"),
+    [(1e170, 3e-170, "l2"), (1, 1e200, "l2"), (1e-3, np.finfo(float).max, "linf")],
+)
+def test_a_budget_at_the_ends_of_floating_point_proves_nothing_false(
+    no_attack, scale, budget, norm
+):
+    x, circuit = Parameter("x"), QuantumCircuit(1)
+    circuit.ry(scale * x, 0)
+    result = ag.verify(ag.QuantumClassifier(circuit), [0.0], [0], budget, norm=norm, max_boxes=50)
+    assert not result.robust[0]
+
+
 def test_a_domain_needs_bounds_to_be_proved():
     x, circuit = Parameter("x"), QuantumCircuit(1)
     circuit.ry(x.arccos(), 0)
