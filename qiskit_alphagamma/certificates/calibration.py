@@ -7,6 +7,7 @@ import numpy as np
 
 from ..arguments import check_number
 from ..classifiers.classifier import QuantumClassifier, model_of
+from ..operators.effects import Effects
 from .composition import composed_epsilon
 from .events import single_classes
 from .privacy import check_privacy_terms
@@ -42,7 +43,8 @@ def calibrate_noise(
 
         γ = (τ - δ) / (exp(ε) - 1 + K τ)
 
-    α is the smallest value that costs no further margin: s itself for a balanced readout.
+    α is the smallest value that costs no further margin: s itself for a balanced readout. It is 1
+    for more than two classes that the readout cannot each give with certainty.
 
     Args:
         clf: The classifier that the channel is for. Only its readout matters.
@@ -52,8 +54,9 @@ def calibrate_noise(
         shots: How many labels are released for one input.
 
     Returns:
-        ``alpha`` and ``gamma`` for an :class:`AlphaGammaChannel`. With that channel attached,
-        :func:`privacy_loss` is at most ``epsilon``.
+        ``alpha`` and ``gamma`` for an :class:`AlphaGammaChannel` after the circuit. With that
+        channel attached, :func:`privacy_loss` is at most ``epsilon``, unless γ is 1/K. The labels
+        then ignore the input, and it gives only its allowance for rounding, ``4e-13 K τ`` a shot.
 
     Raises:
         ValueError: If an argument is out of range, or the circuit re-uploads its inputs.
@@ -66,12 +69,20 @@ def calibrate_noise(
     gamma = _least_floor(count, epsilon, distance, delta, shots)
     if gamma > 0:
         gamma = min(gamma + _FLOOR_RESERVE, 1 / count)
-    # With contraction α, class k cannot go below mean − α·(mean − λmin) of its readout effect.
-    means = model.measurement.mean_eigenvalues()
+    alpha = _least_alpha(model.measurement, gamma)
+    return NoiseCalibration(alpha, gamma, max(1 - count * gamma, 0.0))
+
+
+def _least_alpha(measurement: Effects, gamma: float) -> float:
+    """With contraction α, class k cannot go below mean − α·(mean − λmin) of its effect."""
+    singles = single_classes(measurement)
+    # That is the only limit where one state takes all the rivals of a class to their least.
+    if measurement.num_classes > 2 and singles.high.min() < 1:
+        return 1.0
+    means = measurement.mean_eigenvalues()
     above = means > gamma
-    depths = means[above] - single_classes(model.measurement).low[above]
-    alpha = np.max((means[above] - gamma) / depths, initial=0.0)
-    return NoiseCalibration(min(float(alpha), 1.0), gamma, max(1 - count * gamma, 0.0))
+    alpha = np.max((means[above] - gamma) / (means - singles.low)[above], initial=0.0)
+    return min(float(alpha), 1.0)
 
 
 def _least_floor(count: int, epsilon: float, distance: float, delta: float, shots: int) -> float:

@@ -150,6 +150,19 @@ def test_calibrated_noise_just_meets_its_target(rng, readout, terms):
     assert ag.characterize(noisy).alpha == pytest.approx(noise.margin_kept, abs=1e-6)
 
 
+@pytest.mark.parametrize("epsilon", [0.01, 0.3])
+def test_calibration_is_feasible_for_three_classes_that_are_never_certain(rng, epsilon):
+    table = np.array([[0.9, 0.05, 0.9, 0.05], [0.05, 0.9, 0.1, 0.15], [0.05, 0.05, 0.0, 0.8]])
+    clf = ag.QuantumClassifier(None, readout=ag.Readout.povm([np.diag(row) for row in table]))
+    noise = ag.calibrate_noise(clf, epsilon, 0.1)
+    channel = ag.AlphaGammaChannel(
+        clf, np.eye(4)[:3], [0, 1, 2], alpha=noise.alpha, gamma=noise.gamma
+    )
+    leads = np.ptp(clf.with_noise(channel).predict_proba(np.eye(4)[:3]), axis=1)
+    np.testing.assert_allclose(leads, noise.margin_kept, rtol=1e-5)
+    assert ag.privacy_loss(clf.with_noise(channel), 0.1).epsilon <= epsilon
+
+
 def test_calibration_at_the_ends(rng):
     clf = classifier(rng, None, 2)
     assert ag.calibrate_noise(clf, 0, 0.1) == ag.NoiseCalibration(0, 0.5, 0)
