@@ -117,7 +117,11 @@ def sixteen_qubits():
 
 
 def one_sample():
-    return su2("one sample", 10, 3, 1)
+    return su2("one sample, 10 qubits", 10, 3, 1)
 
 
-ALL = [w1, w2, w3, reuploading, sixteen_qubits, one_sample]
+def one_tiny_sample():
+    return su2("one sample, 4 qubits", 4, 2, 1)
+
+
+ALL = [w1, w2, w3, reuploading, sixteen_qubits, one_sample, one_tiny_sample]

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..operators.arrays import TIE_TOLERANCE, Array, leads
+from ..operators.arrays import TIE_TOLERANCE, Array, leads, one_hot
 from .threat import Threat
 
 # A slope this small, against the spread of the probabilities, is rounding error.
@@ -45,8 +45,8 @@ class Goal:
     def ranked_rival(self, probabilities: Array, rank: int) -> Array:
         """One-hot rows for the other class that is `rank` places below the most likely one."""
         count = probabilities.shape[1]
-        others = np.where(np.arange(count) == self.classes[:, None], np.inf, -probabilities)
-        result: Array = (np.argsort(others, axis=1)[:, rank, None] == np.arange(count)) * 1.0
+        others = np.where(one_hot(self.classes, count), np.inf, -probabilities)
+        result: Array = one_hot(np.argsort(others, axis=1)[:, rank], count) * 1.0
         return result
 
 

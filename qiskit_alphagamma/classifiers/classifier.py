@@ -11,7 +11,7 @@ from qiskit import QuantumCircuit
 from qiskit.circuit import Parameter
 from qiskit_aer.noise import NoiseModel
 
-from ..operators.arrays import Array, Qubits, frozen, winners
+from ..operators.arrays import Array, Qubits, frozen, one_hot, winners
 from ..simulation.flattening import to_circuit
 from .labels import check_classes, class_indices
 from .model import Model, cross_entropy_cotangent
@@ -228,8 +228,8 @@ class QuantumClassifier:
         model = model_of(self)
         model.require_features("loss_gradient")
         inputs = model.check_inputs(X)
-        labels = label_indices(self, y, len(inputs))
-        return model.gradient(inputs, lambda p, rows: cross_entropy_cotangent(p, labels[rows]))[1]
+        targets = one_hot(label_indices(self, y, len(inputs)), self.num_classes)
+        return model.gradient(inputs, lambda p, rows: cross_entropy_cotangent(targets[rows], p))[1]
 
     def with_noise(
         self, noise: Any, *, order: str | None = None, qubits: Sequence[int] | None = None

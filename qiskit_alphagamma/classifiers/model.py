@@ -189,13 +189,11 @@ def measure(effects: Effects, states: Array) -> tuple[Array, Pullback]:
     return effects.probabilities(states), lambda c: np.tensordot(c, effects.matrices, 1)
 
 
-def cross_entropy_cotangent(probabilities: Array, labels: Array) -> Array:
-    """The derivative of each sample's -ln p_label in its probabilities."""
-    rows = np.arange(len(labels))
-    coefficients = np.zeros(probabilities.shape)
+def cross_entropy_cotangent(targets: Array, probabilities: Array) -> Array:
+    """The derivative of -Σ targets·ln(probabilities) in the probabilities."""
     # Below this, a probability is rounding error.
-    coefficients[rows, labels] = -1 / np.maximum(probabilities[rows, labels], 1e-15)
-    return coefficients
+    result: Array = targets / np.minimum(-probabilities, -1e-15)
+    return result
 
 
 def column_names(X: Any) -> tuple[str, ...] | None:

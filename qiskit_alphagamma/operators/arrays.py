@@ -61,6 +61,12 @@ def frozen(array: Array) -> Array:
     return array
 
 
+def one_hot(labels: Array, num_classes: int) -> Array:
+    """A boolean row for each class index."""
+    result: Array = labels[:, None] == np.arange(num_classes)
+    return result
+
+
 def leads(probabilities: Array, labels: Array) -> Array:
     """Each row's lead of class `labels[i]` over the best other class; negative where it trails."""
     rows = np.arange(len(labels))

@@ -20,9 +20,10 @@ def _axes(qubits: Qubits, num_qubits: int) -> list[int]:
 
 def split(vectors: Array, qubits: Qubits) -> Array:
     """Vectors (N, d) as (N, rest, 2^m), where the last axis indexes `qubits`, first one lowest."""
-    num_qubits = qubit_count(vectors.shape[1])
-    tensor = vectors.reshape(len(vectors), *[2] * num_qubits)
-    tensor = tensor.transpose(0, *(1 + axis for axis in _axes(qubits, num_qubits)))
+    num_qubits, tensor = qubit_count(vectors.shape[1]), vectors
+    if qubits != tuple(range(len(qubits))):
+        tensor = vectors.reshape(len(vectors), *[2] * num_qubits)
+        tensor = tensor.transpose(0, *(1 + axis for axis in _axes(qubits, num_qubits)))
     return tensor.reshape(len(vectors), 2 ** (num_qubits - len(qubits)), 2 ** len(qubits))
 
 

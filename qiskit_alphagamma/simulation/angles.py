@@ -58,12 +58,19 @@ class Template:
 def _compiled(formula: Any, symbols: tuple[Any, ...]) -> tuple[Callable[..., Array], ...]:
     import sympy
 
-    # A jump has no slope to follow, and NumPy has no delta function.
-    partials = [
-        formula.diff(symbol).replace(sympy.DiracDelta, lambda *_: sympy.S.Zero)
-        for symbol in symbols
-    ]
-    return tuple(sympy.lambdify(symbols, f, "numpy") for f in (formula, partials))
+    # Angles are real wherever they are defined, which SymPy does not know of log(x) or 1/x. With
+    # |u| as u·sign(u), and each sign held constant, it need not: a jump has no slope to follow.
+    smooth = formula.replace(sympy.Abs, lambda u: u * sympy.sign(u, evaluate=False))
+    smooth = smooth.replace(sympy.conjugate, sympy.Id).replace(sympy.re, sympy.Id)
+    held = {sympy.Dummy(): jump for jump in smooth.atoms(sympy.sign)}
+    smooth = smooth.xreplace({jump: name for name, jump in held.items()})
+    partials = sympy.Tuple(*(smooth.diff(symbol).xreplace(held) for symbol in symbols))
+    # Constants are printed to their own precision, which is two digits short of a double's.
+    precise = (
+        f.xreplace({c: sympy.Float(c, 17) for c in f.atoms(sympy.Float)})
+        for f in (formula, partials)
+    )
+    return tuple(sympy.lambdify(symbols, f, "numpy") for f in precise)
 
 
 @cache
@@ -89,7 +96,8 @@ def _affine(expression: ParameterExpression) -> tuple[Parameter, float, float] |
     slope = expression.gradient(parameter)
     if isinstance(slope, ParameterExpression | complex):
         return None
-    return parameter, float(slope), float(expression.bind_all({parameter: 1.0})) - slope
+    shift = expression.bind_all({parameter: 0.0})
+    return (parameter, float(slope), float(shift)) if np.isfinite([slope, shift]).all() else None
 
 
 def _formula(expression: ParameterExpression) -> tuple[Any, tuple[Parameter, ...], float, float]:
@@ -100,8 +108,8 @@ def _formula(expression: ParameterExpression) -> tuple[Any, tuple[Parameter, ...
     whole = expression.sympify()
     found = dict.fromkeys(node for node in sympy.preorder_traversal(whole) if node.is_Symbol)
     whole = whole.xreplace(dict(zip(found, _symbols(len(found)), strict=True)))
-    if whole.has(sympy.I):
-        raise ValueError(f"The angle {expression} is complex; gate angles must be real.")
+    if whole.has(sympy.I, sympy.nan, sympy.oo, -sympy.oo, sympy.zoo):
+        raise ValueError(f"The angle {expression} is complex or not finite; it must be real.")
     shift, rest = whole.as_coeff_Add()
     scale, formula = rest.as_coeff_Mul()
     parameters = tuple(named[symbol.name] for symbol in found) or (min(named.items())[1],)

@@ -290,13 +290,13 @@ def sweep(
     tape: Tape,
     reverse: bool,
     from_zero: bool,
-    row_values: Array,
     shared_values: Array,
+    shared_gradient: Array,
+    row_values: Array,
     vectors: Array,
     cotangents: Array,
     results: Array,
     row_gradient: Array,
-    shared_gradient: Array,
 ) -> None:
     """Run every sample through `tape`, or through its inverse, into `results`.
 

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from qiskit.circuit import Parameter, ParameterExpression
-from qiskit.circuit.library import CRZGate, HGate, SXGate, UnitaryGate
+from qiskit.circuit.library import CRZGate, HGate, RZGate, SXGate, UnitaryGate
 
 from ..operators.arrays import Array, Qubits, dagger
 from .angles import Angles
@@ -112,6 +112,6 @@ def _rotation(axis: str, angle: Any, qubits: Qubits) -> Iterator[Fixed | _Unboun
     if isinstance(angle, ParameterExpression) and angle.parameters:
         yield _Unbound(qubits, angle)
     else:
-        yield Fixed(qubits, z_rotation(float(angle)))
+        yield Fixed(qubits, _unitary(RZGate(float(angle))))
     if axis in _TO_Z:
         yield Fixed(qubits, dagger(_TO_Z[axis]))

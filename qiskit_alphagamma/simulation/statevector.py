@@ -3,14 +3,14 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from functools import cache
+from functools import cache, cached_property
 from itertools import pairwise
 
 import numpy as np
 
-from ..operators.arrays import Array
+from ..operators.arrays import Array, qubit_count
 from .angles import SourceGradient
 from .fusion import fuse
 from .gates import Gate
@@ -18,6 +18,8 @@ from .tape import pack
 
 # Amplitudes times passes that take about as long as waking a thread several times over.
 _MIN_WORK_PER_THREAD = 400_000
+# States that share all gates run this many at once, as long as they fit the cache together.
+_LANES, _MAX_INTERLEAVED_DIM = 8, 2**11
 
 
 @cache
@@ -49,19 +51,39 @@ class StatevectorSimulator:
     """
 
     def __init__(self, num_qubits: int, gates: tuple[Gate, ...], num_row_sources: int) -> None:
-        self.dim = 2**num_qubits
+        self.dim, self._gates = 2**num_qubits, gates
         # A plain tuple, which Numba recognises faster than a named one.
         self._tape = tuple(pack(fuse(gates, num_qubits), num_qubits, num_row_sources))
         self.num_passes = len(self._tape[0])
-        self._none = np.empty((0, self.dim), complex)
+        self._none, self._no_gradient = np.empty((0, self.dim), complex), np.empty((0, 0))
+        self._interleaves = (
+            not num_row_sources and self.dim <= _MAX_INTERLEAVED_DIM and self.num_passes > _LANES
+        )
+
+    @cached_property
+    def _interleaved(self) -> StatevectorSimulator:
+        """The same gates on `_LANES` states at once, which are numbered by extra low qubits.
+
+        Every gate then works on whole vector registers, and its overhead is shared.
+        """
+        extra = qubit_count(_LANES)
+        gates = tuple(g._replace(qubits=tuple(q + extra for q in g.qubits)) for g in self._gates)
+        simulator = StatevectorSimulator(qubit_count(self.dim) + extra, gates, 0)
+        simulator._interleaves = False
+        return simulator
 
     def run(
         self, rows: Array, shared: Array, vectors: Array | None, *, reverse: bool = False
     ) -> Array:
         """The circuit, or its inverse, applied to `vectors`, or to the zero state for None."""
+        if vectors is not None and self._interleaves and len(rows) >= _LANES:
+            packed = _interleave(vectors)
+            packed = self._interleaved.run(rows[: len(packed)], shared, packed, reverse=reverse)
+            return _separate(packed, len(rows))
         results = np.empty((len(rows), self.dim), complex)
         given = self._none if vectors is None else _plain(vectors, complex)
-        self._sweep(reverse, vectors is None, rows, shared, given, self._none, results, rows[:0], 0)
+        batch = _plain(rows, float), given, self._none, results, self._no_gradient
+        self._sweep(reverse, vectors is None, shared, 0, batch)
         return results
 
     def differentiate(
@@ -75,39 +97,50 @@ class StatevectorSimulator:
         want_shared: bool,
     ) -> tuple[SourceGradient, Array]:
         """The gradient of 2 Re⟨λ|ψ⟩ by the adjoint method, and U†λ unless `from_zero`."""
+        if self._interleaves and len(rows) >= _LANES:
+            packed = _interleave(outputs), _interleave(cotangents)
+            gradient, pulled = self._interleaved.differentiate(
+                rows[: len(packed[0])], shared, *packed, from_zero=False, want_shared=want_shared
+            )
+            return SourceGradient(rows, gradient.shared), _separate(pulled, len(rows))
         results = self._none if from_zero else np.empty((len(rows), self.dim), complex)
         row_gradient = np.zeros(rows.shape)
-        arrays = _plain(outputs, complex), _plain(cotangents, complex), results, row_gradient
-        total = self._sweep(True, from_zero, rows, shared, *arrays, len(shared) * want_shared)
+        states = _plain(outputs, complex), _plain(cotangents, complex)
+        batch = _plain(rows, float), *states, results, row_gradient
+        total = self._sweep(True, from_zero, shared, len(shared) * want_shared, batch)
         return SourceGradient(row_gradient, total), results
 
     def _sweep(
-        self,
-        reverse: bool,
-        from_zero: bool,
-        rows: Array,
-        shared: Array,
-        vectors: Array,
-        cotangents: Array,
-        results: Array,
-        row_gradient: Array,
-        num_shared: int,
+        self, reverse: bool, from_zero: bool, shared: Array, num_shared: int, batch: Sequence[Array]
     ) -> Array:
+        """Run the kernel on `batch`, its arrays over samples, and return the shared gradient."""
         sweep, threads = _kernel()
-        rows, shared, row_gradient = (_plain(a, float) for a in (rows, shared, row_gradient))
 
-        def run_part(part: slice) -> Array:
+        def run_part(part: Sequence[Array]) -> Array:
             total = np.zeros(num_shared)
-            batch = vectors[part], cotangents[part], results[part], row_gradient[part]
-            sweep(self._tape, reverse, from_zero, rows[part], shared, *batch, total)
+            sweep(self._tape, reverse, from_zero, shared, total, *part)
             return total
 
-        work = len(rows) * (self.dim + 32) * self.num_passes * (3 if len(cotangents) else 1)
-        count = min(threads, len(rows), work // _MIN_WORK_PER_THREAD)
+        size = len(batch[0])
+        work = size * (self.dim + 32) * self.num_passes * (3 if len(batch[2]) else 1)
+        count = min(threads, size, work // _MIN_WORK_PER_THREAD)
         if count < 2:
-            return run_part(slice(None))
-        edges = [len(rows) * i // count for i in range(count + 1)]
-        first, *others = (slice(*edge) for edge in pairwise(edges))
+            return run_part(batch)
+        edges = pairwise(size * i // count for i in range(count + 1))
+        first, *others = ([array[start:stop] for array in batch] for start, stop in edges)
         futures = [_pool(os.getpid()).submit(run_part, part) for part in others]
         total: Array = run_part(first) + sum(future.result() for future in futures)
         return total
+
+
+def _interleave(vectors: Array) -> Array:
+    count, dim = vectors.shape
+    if count % _LANES:
+        vectors = np.concatenate([vectors, np.zeros((-count % _LANES, dim))])
+    return vectors.reshape(-1, _LANES, dim).swapaxes(1, 2).reshape(-1, dim * _LANES)
+
+
+def _separate(packed: Array, count: int) -> Array:
+    vectors = packed.reshape(len(packed), -1, _LANES).swapaxes(1, 2)
+    result: Array = vectors.reshape(len(packed) * _LANES, -1)[:count]
+    return result

@@ -20,7 +20,7 @@ from ..classifiers.classifier import (
 )
 from ..classifiers.labels import check_classes, distinct_labels, sample_weights
 from ..classifiers.model import Model, column_names, cross_entropy_cotangent
-from ..operators.arrays import Array
+from ..operators.arrays import Array, one_hot
 from .gradients import WeightGradient
 
 _MOMENTUM, _SQUARE_MOMENTUM, _STABILISER = 0.9, 0.999, 1e-8
@@ -78,14 +78,15 @@ def train(
     clf, inputs = _prepared(clf, X, y, rng)
     model, labels = model_of(clf), label_indices(clf, y, len(inputs))
     shares = sample_weights(labels, clf.classes, class_weight, sample_weight) * len(inputs)
+    targets = one_hot(labels, clf.num_classes) * shares[:, None]
     threat = Threat.check(model, inputs, adversarial_norm, bounds) if budget else None
     kept = None if threat else _kept_states(model, inputs)
     differentiate = WeightGradient(model)
 
     def batch_gradient(model: Model, batch: Array) -> Array:
-        points, truth, share = inputs[batch], labels[batch], shares[batch, None] / len(batch)
+        points, wanted = inputs[batch], targets[batch] / len(batch)
         if threat:
-            attacker, goal = replace(threat, model=model), Goal(truth, targeted=False)
+            attacker, goal = replace(threat, model=model), Goal(labels[batch], targeted=False)
             points = search(
                 attacker, points, goal, budget, steps=steps, restarts=0, rng=rng, stop_early=False
             )
@@ -93,7 +94,7 @@ def train(
         for rows in model.chunks(points):
             states = model.states(points[rows]) if kept is None else kept[batch[rows]]
             total += differentiate(
-                model, points[rows], states, partial(_weighted_loss, truth[rows], share[rows])
+                model, points[rows], states, partial(cross_entropy_cotangent, wanted[rows])
             )
         return total
 
@@ -116,11 +117,6 @@ def train(
                 )
                 bar.update()
     return clf.with_weights(model.weights)
-
-
-def _weighted_loss(labels: Array, shares: Array, probabilities: Array) -> Array:
-    result: Array = shares * cross_entropy_cotangent(probabilities, labels)
-    return result
 
 
 def _prepared(

@@ -110,6 +110,13 @@ def test_other_operations(rng, operation):
     [
         abs(T),
         T.sign() * 0.4,
+        (1 / T).sign(),
+        (T + 3).log().sign() * T,
+        abs((T + 2.5).log()),
+        abs((T / 3).arccos() - 1),
+        abs((1 / (T + 3)).exp()),
+        (T + 3).log().conjugate(),
+        T * T / T,
         T**2,
         T * T * T,
         1 / (T + 5),
@@ -123,6 +130,14 @@ def test_other_operations(rng, operation):
 )
 def test_nonlinear_angles(rng, angle):
     assert_matches_qiskit(rng, *sandwich(RYGate(angle), [T]))
+
+
+@pytest.mark.parametrize(("angle", "x"), [(1e12 * T + 0.3, 1e-12), ((np.pi * T).sin(), 1e9 + 0.25)])
+def test_constants_keep_their_precision(angle, x):
+    circuit = QuantumCircuit(1).compose(RYGate(angle))
+    expected = statevector_probabilities(circuit, [T], [], [[x]], [], [0])
+    found = ag.QuantumClassifier(circuit).predict_proba([x])
+    np.testing.assert_allclose(found, expected, rtol=0, atol=1e-12)
 
 
 def test_threads_and_chunks_change_nothing(rng):
@@ -186,6 +201,7 @@ def control_flow(circuit):
         (lambda c: c.append(ag.DepolarizingChannel(0.1, 1), [0]), "with_noise"),
         (lambda c: c.rx(np.nan, 0), "NaN"),
         (lambda c: c.rx(1j * T, 0), "complex"),
+        (lambda c: c.u(T, np.nan, 0, 0), "NaN"),
         (
             lambda c: c.append(PauliEvolutionGate(SparsePauliOp(["X" * 7, "Z" * 7]), T), range(7)),
             "do not commute",

@@ -59,6 +59,13 @@ def test_gradient_with_mixed_states(rng, from_noise):
     )
 
 
+def test_gradient_on_a_batch_that_does_not_fill_its_lanes(rng):
+    layers = ag.strongly_entangling_layers(3, 3)
+    ansatz = layers.compose(random_circuit(rng, 3, layers.parameters, 10))
+    clf = ag.QuantumClassifier(ag.angle_encoding(3), ansatz, rng.normal(size=27))
+    assert_weight_gradient(rng, clf, rng.normal(size=(19, 3)))
+
+
 def test_gradient_on_a_wide_register(rng):
     clf = ag.QuantumClassifier(
         ag.angle_encoding(12), ag.strongly_entangling_layers(12, 1), rng.normal(size=36)
