@@ -17,8 +17,7 @@ from ..operators.dense import DenseEffects
 from ..operators.diagonal import DiagonalEffects
 from ..operators.effects import Effects
 from ..operators.limits import require_dense, require_memory, require_width
-from ..operators.registers import map_vectors
-from ..operators.rotated import RotatedEffects
+from ..operators.rotated import QubitTurns, RotatedEffects
 
 TO_Z_BASIS = {
     "X": np.array([[1, 1], [1, -1]]) / 2**0.5,
@@ -193,31 +192,11 @@ class Readout:
     def before_basis_change(self, effects: Effects) -> Effects:
         """`effects` on ``indices`` as seen before each qubit is turned to the Z basis."""
         assert self.basis is not None
-        return (
-            RotatedEffects(_BasisChange(self.basis), effects) if self.basis.strip("Z") else effects
-        )
+        turns = {q: TO_Z_BASIS[letter] for q, letter in enumerate(self.basis) if letter != "Z"}
+        return RotatedEffects(QubitTurns(turns), effects) if turns else effects
 
     def __repr__(self) -> str:
         return f"<Readout of {self.num_classes} classes on qubits {list(self.indices)}>"
-
-
-@dataclass(frozen=True)
-class _BasisChange:
-    basis: str
-
-    def _turn(self, vectors: Array, right_factor: Callable[[Array], Array]) -> Array:
-        for qubit, letter in enumerate(self.basis):
-            if letter != "Z":
-                vectors = map_vectors(
-                    vectors, (qubit,), right_factor(TO_Z_BASIS[letter]).__rmatmul__
-                )
-        return vectors
-
-    def forward(self, vectors: Array) -> Array:
-        return self._turn(vectors, np.transpose)
-
-    def backward(self, vectors: Array) -> Array:
-        return self._turn(vectors, np.conj)
 
 
 def _measured(indices: Any) -> Qubits:

@@ -2,10 +2,15 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
+from dataclasses import dataclass
 from typing import Protocol
+
+import numpy as np
 
 from .arrays import Array
 from .effects import Effects, Pullback, Spectrum
+from .registers import map_vectors
 
 
 class Unitary(Protocol):
@@ -16,6 +21,24 @@ class Unitary(Protocol):
 
     def backward(self, vectors: Array) -> Array:
         """The rows U† ψ_i."""
+
+
+@dataclass(frozen=True, eq=False)
+class QubitTurns:
+    """A product of one-qubit unitaries: `matrices[q]` on qubit q, and the identity on the rest."""
+
+    matrices: dict[int, Array]
+
+    def _turn(self, vectors: Array, right_factor: Callable[[Array], Array]) -> Array:
+        for qubit, matrix in self.matrices.items():
+            vectors = map_vectors(vectors, (qubit,), right_factor(matrix).__rmatmul__)
+        return vectors
+
+    def forward(self, vectors: Array) -> Array:
+        return self._turn(vectors, np.transpose)
+
+    def backward(self, vectors: Array) -> Array:
+        return self._turn(vectors, np.conj)
 
 
 class RotatedEffects(Effects):

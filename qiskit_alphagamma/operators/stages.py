@@ -19,7 +19,11 @@ from .effects import Effects
 from .limits import require_dense
 from .local import locate, place, restrict
 from .registers import map_matrices, map_vectors, positions
+from .rotated import QubitTurns, RotatedEffects
 from .states import density_matrices
+
+# Up to this width, full matrices are small, and measure a batch in one product.
+_MAX_UNTURNED_QUBITS = 6
 
 
 class Stage(ABC):
@@ -52,7 +56,7 @@ class Stage(ABC):
         require_dense(
             effects.num_qubits,
             "This noise, with all that follows it,",
-            'Use fewer qubits, or attach the noise last, with order="post".',
+            'Use or measure fewer qubits, or attach earlier noise last, with order="post".',
         )
         own = tuple(range(len(self.qubits)))
         return DenseEffects(map_matrices(effects.matrices, own, self.act_adjoint))
@@ -106,7 +110,28 @@ class LocalChannel(Stage):
         from_coherences = np.delete(to_populations, np.s_[::step], axis=1)
         if isinstance(locate(effects)[1], DiagonalEffects) and np.all(abs(from_coherences) < 1e-15):
             return confuse(effects, to_populations[:, ::step].real, tuple(range(len(self.qubits))))
-        return super()._pull_back_low(effects)
+        turned = self._pull_back_turned(effects)
+        return super()._pull_back_low(effects) if turned is None else turned
+
+    def _pull_back_turned(self, effects: Effects) -> Effects | None:
+        """For effects that are diagonal once each qubit is turned, if this channel keeps that."""
+        support, core = locate(effects)
+        if not (
+            effects.num_qubits > _MAX_UNTURNED_QUBITS
+            and isinstance(core, RotatedEffects)
+            and isinstance(core.unitary, QubitTurns)
+            and isinstance(locate(core.inner)[1], DiagonalEffects)
+        ):
+            return None
+        turns = {support[qubit]: matrix for qubit, matrix in core.unitary.matrices.items()}
+        own, identity = tuple(range(len(self.qubits))), np.eye(2 ** len(self.qubits))
+        basis = QubitTurns({q: turns[q] for q in own if q in turns}).backward(identity)
+        outcomes = basis.conj() @ self.act_adjoint(density_matrices(basis)) @ basis.T
+        if abs(outcomes * (1 - identity)).max() >= 1e-15:
+            return None
+        diagonal = place(core.inner, support, effects.num_qubits)
+        transitions = outcomes.diagonal(axis1=1, axis2=2).real
+        return RotatedEffects(QubitTurns(turns), confuse(diagonal, transitions, own))
 
 
 def _depolarized(matrices: Array) -> Array:

@@ -23,7 +23,7 @@ from qiskit_aer.noise import (
 
 import qiskit_alphagamma as ag
 from tests.oracles.circuits import finite_differences, random_reuploading
-from tests.oracles.random_objects import generators
+from tests.oracles.random_objects import generators, pure_states
 
 ENCODING, ANSATZ = ag.angle_encoding(3), ag.strongly_entangling_layers(3, 2)
 WEIGHTS = np.arange(18) * 0.37
@@ -125,3 +125,31 @@ JOINT = ag.Readout.observable(SparsePauliOp(["XX", "ZI"]))
 def test_mistakes(call, cause):
     with pytest.raises((ValueError, TypeError), match=cause):
         call()
+
+
+@pytest.mark.parametrize(
+    ("noise", "qubits", "placements"),
+    [
+        (amplitude_damping_error(0.2), None, [[q] for q in range(8)]),
+        (PauliError(["II", "XZ", "IY"], [0.6, 0.3, 0.1]), [5, 2], [[5, 2]]),
+        (PauliError(["II", "XZ", "YY"], [0.6, 0.3, 0.1]), [4, 1], [[4, 1]]),
+        (Choi(random_quantum_channel(2, seed=1)), [1], [[1]]),
+    ],
+)
+def test_noise_before_a_wide_readout_in_other_bases_matches_qiskit(noise, qubits, placements, rng):
+    op = SparsePauliOp(["XYZIXYYZ", "IYIIIIYZ", "XIIIXIII"], [1, 0.5, -0.3])
+    states = pure_states(rng, 2, 256)
+    clf = ag.QuantumClassifier(None, QuantumCircuit(8), readout=ag.Readout.observable(op))
+    found = clf.with_noise(noise, qubits=qubits).predict_proba(states)
+    for state, (low, high) in zip(map(DensityMatrix, states), found, strict=True):
+        for where in placements:
+            state = state.evolve(SuperOp(noise), where)
+        assert high - low == pytest.approx(state.expectation_value(op).real / 1.8, abs=1e-12)
+
+
+def test_pauli_noise_before_a_readout_in_other_bases_needs_no_full_matrices():
+    clf = ag.QuantumClassifier(ag.angle_encoding(14), readout=ag.Readout.observable("Y" * 14))
+    noisy = clf.with_noise(depolarizing_error(0.05, 1)).with_noise(FLIPS, qubits=[3])
+    low, high = clf.with_noise(depolarizing_error(0.05, 1)).predict_proba(np.full(14, 1.4))[0]
+    assert high - low == pytest.approx((0.95 * np.sin(1.4)) ** 14)
+    assert ag.characterize(noisy).alpha < 0.95**14
