@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from ..arguments import check_number
-from ..classifiers.classifier import QuantumClassifier, model_of
+from ..classifiers.classifier import QuantumClassifier, model_of, specification_of
 from ..operators.effects import Effects
 from .composition import composed_epsilon
 from .events import single_classes
@@ -47,7 +47,7 @@ def calibrate_noise(
     for more than two classes that the readout cannot each give with certainty.
 
     Args:
-        clf: The classifier that the channel is for. Only its readout matters.
+        clf: The classifier that the channel is for, trained or not. Only its readout matters.
         epsilon: The target ε, for all shots together.
         distance: The trace distance τ within which two input states are neighbours.
         delta: The δ of (ε, δ)-privacy.
@@ -61,6 +61,8 @@ def calibrate_noise(
     Raises:
         ValueError: If an argument is out of range, or the circuit re-uploads its inputs.
     """
+    if specification_of(clf).weights is None:
+        clf = clf.with_weights(np.zeros(len(clf.weight_params)))
     model = model_of(clf)
     model.require_input_state("calibrate_noise")
     epsilon = check_number("epsilon", epsilon, 0)

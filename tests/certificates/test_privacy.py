@@ -199,3 +199,8 @@ def test_bad_requests_name_their_cause(rng):
             ag.privacy_loss(clf, **{"distance": 0.1, name: value})
     with pytest.raises(ValueError, match="gamma=2"):
         ag.epsilon_bound(0, 2, 0.1)
+
+
+def test_noise_can_be_calibrated_before_training():
+    clf = ag.QuantumClassifier(ag.angle_encoding(2), ag.strongly_entangling_layers(2, 1))
+    assert ag.calibrate_noise(clf, 1, 0.1) == ag.calibrate_noise(clf.with_weights(range(6)), 1, 0.1)
