@@ -1,4 +1,7 @@
-"""Every use of a private Qiskit or Aer name. tests/test_aer_private.py fails when one changes."""
+"""Every use of a private Qiskit or Aer name. A test fails when one changes.
+
+Those tests are in tests/test_aer_private.py; for `target_labels`, in test_qiskit_ml.py.
+"""
 
 from __future__ import annotations
 

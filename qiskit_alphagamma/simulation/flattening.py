@@ -50,11 +50,6 @@ def flatten(circuit: QuantumCircuit, keep: Collection[str] = ()) -> list[Leaf]:
     return [leaf for op, qubits in operations(circuit) for leaf in unwrap(op, qubits, keep)]
 
 
-def flattened(circuit: QuantumCircuit, keep: Collection[str] = ()) -> QuantumCircuit:
-    """`flatten` as a circuit. Transpiling it approximates nothing, unlike a Pauli evolution."""
-    return to_circuit(flatten(circuit, keep), circuit.num_qubits)
-
-
 def to_circuit(leaves: list[Leaf], num_qubits: int) -> QuantumCircuit:
     circuit = QuantumCircuit(num_qubits)
     for operation, qubits in leaves:
