@@ -2,7 +2,10 @@
 
 import math
 import numbers
+import os
+import secrets
 from collections.abc import Collection, Iterable
+from pathlib import Path
 from typing import Any, TypeVar
 
 import numpy as np
@@ -42,6 +45,18 @@ def check_integer(name: str, value: Any, low: int = 0, high: float = math.inf) -
         allowed = f"at least {low}" if math.isinf(high) else f"from {low} to {high}"
         raise ValueError(f"{name}={value} is out of range: choose an integer {allowed}.")
     return int(value)
+
+
+def check_seed(seed: Any) -> int:
+    """Return `seed` as an int, or a fresh one for None."""
+    return secrets.randbits(32) if seed is None else check_integer("seed", seed)
+
+
+def check_path(path: Any, usage: str) -> Path:
+    """Return `path` with any ~ expanded. `usage` shows the right call."""
+    if not isinstance(path, str | os.PathLike):
+        raise TypeError(f"path must be a string or a Path, got {type(path).__name__}. {usage}")
+    return Path(path).expanduser()
 
 
 def check_option(name: str, value: Option, options: Collection[Any]) -> Option:

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from .arguments import check_integer, check_option
+from .arguments import check_option, check_seed
 from .operators.arrays import Array
 
 __all__ = ["Split", "load_breast_cancer", "load_iris", "load_pima"]
@@ -87,7 +87,7 @@ def load_iris(encoding: str, *, seed: int | None = 0) -> Split:
     from sklearn import datasets, preprocessing
 
     check_option("encoding", encoding, ("amplitude", "angle"))
-    rng = _generator(seed)
+    rng = np.random.default_rng(check_seed(seed))
     X, species = datasets.load_iris(return_X_y=True)
     X, y = X[species != 1, :3], species[species != 1] // 2
     X = preprocessing.minmax_scale(X, (0, np.pi)) if encoding == "angle" else _unit_rows(X)
@@ -108,7 +108,7 @@ def load_pima(frame: Any = None, *, seed: int | None = 0) -> Split:
         ConnectionError: Without ``frame``, where OpenML cannot be reached.
         ValueError: For a ``frame`` that is not this table, with the cause.
     """
-    rng = _generator(seed)
+    rng = np.random.default_rng(check_seed(seed))
     X, y = _read(_PIMA, frame)
     distinct = np.sort(np.unique(X, axis=0, return_index=True)[1])
     members = [distinct[y[distinct] == label] for label in (0, 1)]
@@ -135,15 +135,11 @@ def load_breast_cancer(frame: Any = None, *, seed: int | None = 0) -> Split:
     from sklearn.decomposition import PCA
     from sklearn.preprocessing import minmax_scale
 
-    rng = _generator(seed)
+    rng = np.random.default_rng(check_seed(seed))
     X, y = _read(_BREAST_CANCER, frame)
     # The interval is open at 0, so that no sample is a zero vector.
     X = minmax_scale(PCA(8, svd_solver="full").fit_transform(X), (1e-6, 1))
     return _split(_unit_rows(X), y, 7 * len(y) // 10, rng)
-
-
-def _generator(seed: int | None) -> np.random.Generator:
-    return np.random.default_rng(None if seed is None else check_integer("seed", seed))
 
 
 def _unit_rows(X: Array) -> Array:

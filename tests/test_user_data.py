@@ -5,6 +5,7 @@ import copy
 import numpy as np
 import pandas as pd
 import pytest
+from qiskit.quantum_info import DensityMatrix, Statevector
 
 import qiskit_alphagamma as ag
 
@@ -117,3 +118,41 @@ def test_mistakes_in_labels_are_named(name):
     ]:
         with pytest.raises(ValueError, match=cause):
             FUNCTIONS[name](classifier([0, 1]), X, labels)
+
+
+@pytest.mark.parametrize("name", WITH_LABELS)
+def test_one_hot_columns_named_by_their_labels_are_read_by_name(name):
+    clf, labels = classifier(["yes", "no"]), np.array(["yes", "no"])[Y]
+    np.testing.assert_array_equal(
+        FUNCTIONS[name](clf, X, pd.get_dummies(labels)), FUNCTIONS[name](clf, X, labels)
+    )
+
+
+@pytest.mark.parametrize("form", [Statevector, DensityMatrix, np.array])
+def test_a_column_of_states(form):
+    clf = ag.QuantumClassifier(None, readout=ag.Readout.qubits([0]))
+    column = pd.Series([form([0.6, 0.8j]), form([1, 0])], index=[5, 3])
+    np.testing.assert_allclose(clf.predict_proba(column), [[0.36, 0.64], [1, 0]])
+
+
+@pytest.mark.parametrize("function", [ag.audit, ag.sweep])
+def test_held_out_columns_must_be_those_of_x(function):
+    frame = pd.DataFrame(X, columns=list("abc"))
+    with pytest.raises(ValueError, match=r"columns \['c', 'b', 'a'\]"):
+        function(classifier(), frame, Y, held_out=(frame[list("cba")], Y))
+
+
+@pytest.mark.parametrize("seed", [-1, 1.5, "0"])
+def test_a_bad_seed_is_named(seed):
+    for function, budget in (ag.train, ()), (ag.pgd, [0.1]), (ag.verify, [0]), (ag.sweep, ()):
+        with pytest.raises((ValueError, TypeError), match=r"^seed"):
+            function(classifier(), X, Y, *budget, seed=seed)
+
+
+def test_options_are_checked_even_where_they_go_unused():
+    with pytest.raises(ValueError, match="adversarial_norm='l1'"):
+        ag.train(classifier(), X, Y, adversarial_norm="l1")
+    with pytest.raises(TypeError, match="n_jobs must be an integer"):
+        ag.sweep(classifier(), X, Y, n_jobs="2")
+    with pytest.raises(TypeError, match=r"sweep has no option \['alpha'\].*alphas="):
+        ag.sweep(classifier(), X, Y, alpha=[0.5])

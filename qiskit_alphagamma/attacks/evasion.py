@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from ..arguments import check_integer, check_number
+from ..arguments import check_integer, check_number, check_seed
 from ..classifiers.classifier import QuantumClassifier, label_indices, model_of
 from ..operators.arrays import Array
 from ..operators.limits import require_memory
@@ -142,7 +142,7 @@ def pgd(
     """
     attack = _Attack(clf, X, y, budget, norm, bounds, target)
     steps, restarts = check_integer("steps", steps, 1), check_integer("restarts", restarts)
-    rng = np.random.default_rng(seed)
+    rng = np.random.default_rng(check_seed(seed))
     points, known = np.empty((len(attack.budgets), *attack.inputs.shape)), None
     for i in np.argsort(attack.budgets):
         arguments = attack.threat, attack.inputs, attack.goal, attack.budgets[i]

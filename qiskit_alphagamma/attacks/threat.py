@@ -12,6 +12,7 @@ from ..classifiers.inputs import as_numbers
 from ..classifiers.model import Model
 from ..operators.arrays import Array
 
+NORMS = "linf", "l2"
 # Halvings of a step that leaves an encoding's domain, before it is dropped.
 _RETREATS = 30
 
@@ -58,7 +59,7 @@ class Threat:
     @classmethod
     def check(cls, model: Model, inputs: Array, norm: str, bounds: Any) -> Threat:
         model.require_features("An attack")
-        return cls(model, check_option("norm", norm, ("linf", "l2")), *check_bounds(bounds, inputs))
+        return cls(model, check_option("norm", norm, NORMS), *check_bounds(bounds, inputs))
 
     def direction(self, points: Array, gradient: Array) -> Array:
         """The step of length 1 that gains most to first order, however small `gradient` is."""

@@ -86,6 +86,9 @@ def check_states(X: Any, dim: int) -> Array:
     """`X` as normalised vectors (N, dim) or density matrices (N, dim, dim)."""
     if isinstance(X, Statevector | DensityMatrix):
         X = [X]
+    elif getattr(X, "dtype", None) == np.dtype(object) and np.ndim(X) == 1:
+        # A column of a DataFrame, with a state in each cell.
+        X = list(X)
     if isinstance(X, list | tuple) and any(isinstance(s, Statevector | DensityMatrix) for s in X):
         X = [np.asarray(state) for state in X]
         if any(state.ndim == 2 for state in X):

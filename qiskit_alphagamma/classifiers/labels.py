@@ -26,7 +26,7 @@ def check_classes(classes: Any, num_classes: int) -> Array:
 def _flat_labels(y: Any, num_samples: int, name: str) -> Array:
     """`y` as (N,), or as (N, columns) if it has several."""
     if y is None:
-        raise TypeError("y is None. Pass a label for each sample.")
+        raise TypeError(f"{name} is None. Pass a label for each sample.")
     labels = np.atleast_1d(np.asarray(y))
     if labels.ndim == 2 and labels.shape[1] == 1:
         labels = labels[:, 0]
@@ -67,6 +67,10 @@ def class_indices(y: Any, classes: Array, num_samples: int, name: str) -> Array:
                 f"{name} has shape {labels.shape}, so its rows must be one-hot over {len(classes)} "
                 "classes: one 1, and 0 elsewhere. Or pass one label for each sample."
             )
+        # The columns of `pandas.get_dummies` are named by their labels, in an order of their own.
+        columns, names = list(getattr(y, "columns", ())), classes.tolist()
+        if set(columns) == set(names):
+            ones = ones[:, [columns.index(label) for label in names]]
         indices: Array = ones.argmax(axis=1)
         return indices
     if labels.dtype == object:

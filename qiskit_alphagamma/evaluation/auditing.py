@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from ..arguments import check_number, check_option
+from ..arguments import check_number, check_option, check_seed
 from ..attacks.threat import check_bounds
 from ..certificates.certify import METRICS, require_metric
 from ..certificates.reach import NORMS
@@ -16,7 +16,7 @@ from ..classifiers.classifier import QuantumClassifier, model_of, specification_
 from ..operators.arrays import Array, frozen
 from .defences import line_up, named_noise
 from .findings import findings
-from .jobs import run_jobs
+from .jobs import check_jobs, run_jobs
 from .measuring import DefenceResult, Protocol
 from .report import AuditReport
 from .study import Study, prepare_study
@@ -41,7 +41,7 @@ def audit(
     bounds: Any = None,
     distance: float = 0.1,
     confidence: float = 0.95,
-    seed: int = 0,
+    seed: int | None = 0,
     n_jobs: int | None = None,
     progress: bool = True,
 ) -> AuditReport:
@@ -60,8 +60,9 @@ def audit(
             trained classifier, whose training data a random split would report on.
         test_size: Without ``held_out``, the share of each class that is held out.
         noise: Anything that ``with_noise`` takes, a list of such, or a mapping from names to such.
-        alpha: The α to match. By default that of the first ``noise``, or of depolarizing noise with
-            the given ``gamma``. With neither it is 0.7, or more for a readout that favours a class.
+        alpha: The α to match. By default the least that raises no floor above the given ``gamma``,
+            or else that of the first ``noise``. With neither it is 0.7, or more for a readout that
+            favours a class.
         gamma: The γ to match. By default it comes from the same noise as α.
         order: Where the optimal channels act, as in :class:`AlphaGammaChannel`.
         qubits: The qubits on which they act; by default all.
@@ -72,7 +73,7 @@ def audit(
         bounds: ``(low, high)`` for the attacked features.
         distance: The trace distance at which ε is given.
         confidence: Of the intervals, of the tests behind the findings, and of ``shots``.
-        seed: Seeds the split, any training, and the attacks.
+        seed: Seeds the split, any training, and the attacks. None draws one, which is reported.
         n_jobs: As in joblib. Each defence is one job.
         progress: Whether work shows a progress bar once it has taken two seconds.
 
@@ -83,6 +84,8 @@ def audit(
         ValueError: If an argument is out of range, ``alpha`` and ``gamma`` are infeasible, or a
             class has too few samples to split.
     """
+    seed = check_seed(seed)
+    check_jobs(n_jobs)
     if metric is None:
         metric = "linf" if specification_of(clf).input_params else "infidelity"
     protocol = Protocol(

@@ -114,7 +114,8 @@ def _matched(
     if alpha is not None:
         alpha = check_number("alpha", alpha, 0, 1)
     elif gamma is not None:
-        alpha = max(1 - gamma / means.min(), 0) if gamma else 1
+        # Any less would raise the floor of the class with the most outcomes, and so all, above γ.
+        alpha = max(1 - gamma / means.max(), 0)
     elif noisy is not None:
         before, after = (characterize_effects(model_of(c).effects) for c in (clf, noisy))
         alpha, gamma = min(after.alpha / before.alpha, 1), after.gamma

@@ -1,12 +1,20 @@
 """Independent pieces of work, run through joblib."""
 
 from collections.abc import Callable, Sequence
-from typing import TypeVar
+from typing import Any, TypeVar
+
+from ..arguments import check_integer
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 _SECONDS_BEFORE_PROGRESS = 2.0
+
+
+def check_jobs(n_jobs: Any) -> None:
+    """Refuse a bad `n_jobs` before any work is done."""
+    if n_jobs is not None and check_integer("n_jobs", n_jobs, -(2**31)) == 0:
+        raise ValueError("n_jobs=0 leaves no worker. Pass their number, or -1 for all cores.")
 
 
 def run_jobs(

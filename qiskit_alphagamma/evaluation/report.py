@@ -4,11 +4,11 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 from os import PathLike
-from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from ..arguments import check_path
 from .page import notebook_html, page_html
 from .results import AuditResults
 from .statistics import share_intervals
@@ -65,7 +65,8 @@ class AuditReport(AuditResults):
         Args:
             path: The file to write.
         """
-        Path(path).write_text(page_html(self), encoding="utf-8")
+        file = check_path(path, "Pass the name of the file to write.")
+        file.write_text(page_html(self), encoding="utf-8")
 
     def _repr_html_(self) -> str:
         return notebook_html(self)

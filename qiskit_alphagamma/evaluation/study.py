@@ -5,12 +5,17 @@ from typing import Any
 
 import numpy as np
 
-from ..arguments import check_integer, check_number
-from ..classifiers.classifier import QuantumClassifier, label_indices, model_of, specification_of
+from ..arguments import check_number
+from ..classifiers.classifier import (
+    QuantumClassifier,
+    label_indices,
+    model_of,
+    specification_of,
+    updated,
+)
+from ..classifiers.model import column_names
 from ..operators.arrays import Array
 from ..training.adam import train
-
-MAX_SEED = 2**32 - 1
 
 
 @dataclass(frozen=True, eq=False)
@@ -55,11 +60,13 @@ def prepare_study(
     progress: bool,
 ) -> Study:
     """Split the data unless `held_out` is given, and train `clf` if it has no weights."""
-    seed = check_integer("seed", seed, 0, MAX_SEED)
     test_size = check_number("test_size", test_size, 0, 1, open_low=True, open_high=True)
     if untrained := specification_of(clf).weights is None:
         # With no epoch, this only draws weights and names the classes and the features.
         clf = train(clf, X, y, epochs=0, seed=seed)
+    elif specification_of(clf).feature_names is None:
+        # The held-out columns are checked against these.
+        clf = updated(clf, feature_names=column_names(X))
     given = Part.check(clf, X, y)
     if held_out is None:
         fitting, testing = _split(given, clf.classes, test_size, seed)

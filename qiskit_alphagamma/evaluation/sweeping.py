@@ -5,11 +5,12 @@ from __future__ import annotations
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
+from inspect import signature
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from ..arguments import check_number
+from ..arguments import check_number, check_seed
 from ..certificates.certify import certify
 from ..certificates.events import contraction, single_classes
 from ..certificates.published import paper_radius
@@ -21,7 +22,7 @@ from ..operators.arrays import TIE_TOLERANCE, Array, chunks, leads
 from ..operators.limits import require_memory
 from ..synthesis.downstream import Downstream, InfeasibleError
 from ..synthesis.reduction import reduction_of, spread_of
-from .jobs import run_jobs
+from .jobs import check_jobs, run_jobs
 from .statistics import median_shots, top_two
 from .study import Part, prepare_study
 
@@ -58,7 +59,7 @@ def sweep(
     held_out: tuple[Any, Any] | None = None,
     test_size: float = 0.5,
     confidence: float = 0.95,
-    seed: int = 0,
+    seed: int | None = 0,
     n_jobs: int | None = None,
     progress: bool = True,
     **channel_options: Any,
@@ -101,6 +102,13 @@ def sweep(
 
     distance = check_number("distance", distance, 0, 1)
     confidence = check_number("confidence", confidence, 0, 1, open_low=True, open_high=True)
+    seed = check_seed(seed)
+    check_jobs(n_jobs)
+    if unknown := sorted(set(channel_options) - set(signature(ChannelFitter).parameters)):
+        raise TypeError(
+            f"sweep has no option {unknown}. The grid is alphas= and gammas=, and other options "
+            "are those of AlphaGammaChannel."
+        )
     if held_out is None and channel_options.get("sample_weight") is not None:
         raise ValueError(
             "sample_weight weighs the fitted samples, which a random split would pick. Split the "

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from ..arguments import check_integer, check_number
+from ..arguments import check_integer, check_number, check_seed
 from ..attacks.evasion import pgd
 from ..attacks.threat import Threat
 from ..certificates.certify import feature_bounds
@@ -92,6 +92,7 @@ def verify(
     max_boxes = (
         _default_boxes(model) if max_boxes is None else check_integer("max_boxes", max_boxes)
     )
+    seed = check_seed(seed)
     box_entries = max(max_boxes, 1) * inputs.shape[1]
     require_memory(8 * _FRONTIER_COPIES * box_entries, "Branch and bound", "Lower max_boxes.")
 

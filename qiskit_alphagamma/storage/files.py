@@ -11,10 +11,13 @@ from pathlib import Path
 from typing import Any, BinaryIO
 from zipfile import ZipFile
 
+from ..arguments import check_path
 from ..classifiers.classifier import QuantumClassifier
 from .archive import FORMAT, VERSION, Reader, Writer
 from .classifiers import build_classifier, describe_classifier
 from .noise import read_noise, write_noise
+
+_USAGE = "The calls are save(obj, path) and load(path)."
 
 
 def save(obj: Any, path: str | os.PathLike[str]) -> None:
@@ -31,7 +34,7 @@ def save(obj: Any, path: str | os.PathLike[str]) -> None:
         TypeError: For any other ``obj``.
         OSError: If the file cannot be written.
     """
-    with _replacing(_checked(path)) as file, ZipFile(file, "w") as archive:
+    with _replacing(check_path(path, _USAGE)) as file, ZipFile(file, "w") as archive:
         writer = Writer(archive)
         if isinstance(obj, QuantumClassifier):
             writer.finish({"classifier": describe_classifier(writer, obj)})
@@ -52,7 +55,7 @@ def load(path: str | os.PathLike[str]) -> Any:
         ValueError: If the file is damaged, is of another kind, or has a newer format version.
         OSError: If the file cannot be opened.
     """
-    with _checked(path).open("rb") as file:
+    with check_path(path, _USAGE).open("rb") as file:
         with _reading(path):
             reader = Reader(ZipFile(file))
             manifest = reader.manifest
@@ -67,15 +70,6 @@ def load(path: str | os.PathLike[str]) -> Any:
             if "classifier" in manifest:
                 return build_classifier(reader, manifest["classifier"])
             return read_noise(reader, manifest["channel"])
-
-
-def _checked(path: Any) -> Path:
-    if not isinstance(path, str | os.PathLike):
-        raise TypeError(
-            f"path must be a string or a Path, got {type(path).__name__}. The calls are "
-            "save(obj, path) and load(path)."
-        )
-    return Path(path).expanduser()
 
 
 @contextmanager

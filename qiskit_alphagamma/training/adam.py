@@ -8,9 +8,9 @@ from typing import Any
 
 import numpy as np
 
-from ..arguments import check_integer, check_number
+from ..arguments import check_integer, check_number, check_option, check_seed
 from ..attacks.search import Goal, search
-from ..attacks.threat import Threat
+from ..attacks.threat import NORMS, Threat
 from ..classifiers.classifier import (
     QuantumClassifier,
     label_indices,
@@ -74,7 +74,8 @@ def train(
     rate = check_number("learning_rate", learning_rate, 0, open_low=True)
     budget = check_number("adversarial_budget", adversarial_budget, 0)
     steps = check_integer("adversarial_steps", adversarial_steps, 1)
-    rng = np.random.default_rng(seed)
+    check_option("adversarial_norm", adversarial_norm, NORMS)
+    rng = np.random.default_rng(check_seed(seed))
     clf, inputs = _prepared(clf, X, y, rng)
     model, labels = model_of(clf), label_indices(clf, y, len(inputs))
     shares = sample_weights(labels, clf.classes, class_weight, sample_weight) * len(inputs)

@@ -189,7 +189,8 @@ def test_reports_pickle():
         ({"alpha": 2}, "alpha=2"),
         ({"gamma": 0.6}, "gamma=0.6"),
         ({"order": "last"}, "order='last'"),
-        ({"seed": None}, "seed must be an integer"),
+        ({"seed": 0.5}, "seed must be an integer"),
+        ({"n_jobs": 0}, "n_jobs=0"),
         ({"held_out": np.ones((2, 4))}, "held_out must be a pair"),
         ({"noise": {"depolarizing": amplitude_damping_error(0.1)}}, "which the audit uses"),
         ({"noise": 0.1}, "noise must be"),
@@ -215,3 +216,16 @@ def test_budgets_follow_pgd_where_the_certificate_is_loose():
     assert sturdiest[2] > 0.4 > sturdiest[-1]
     wide = ag.audit(clf, X, clf.predict(X), budgets=report.budgets[3])
     assert says(wide.notes, "certificate is loose", "verify")
+
+
+@pytest.mark.parametrize("gamma", [0.1, 0.2])
+def test_gamma_alone_is_matched_under_unequal_ranks(gamma):
+    report = ag.audit(*cases.three_classes(), gamma=gamma, budgets=0.1)
+    for name in "depolarizing", "paper channel":
+        assert report.defences[name].gamma == pytest.approx(gamma, abs=1e-5)
+
+
+def test_a_drawn_seed_is_reported_and_repeats_the_audit():
+    arguments = cases.amplitude(), *cases.clusters(4)
+    report = ag.audit(*arguments, budgets=0.1, seed=None)
+    assert str(ag.audit(*arguments, budgets=0.1, seed=int(report.settings["seed"]))) == str(report)

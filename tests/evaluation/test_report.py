@@ -66,3 +66,11 @@ def test_it_prints_as_aligned_tables(report):
     row = report.to_frame().query("defence == 'paper channel' and budget == 0.2").iloc[0]
     cell = f"{100 * row.pgd:.1f} ({100 * row.pgd_low:.0f}–{100 * row.pgd_high:.0f})"
     assert cell in next(line for line in lines if line.startswith("paper channel"))
+
+
+def test_the_page_takes_the_paths_that_save_takes(tmp_path, monkeypatch):
+    monkeypatch.setenv("HOME", str(tmp_path))
+    cases.default_report().to_html("~/audit.html")
+    assert (tmp_path / "audit.html").is_file()
+    with pytest.raises(TypeError, match="path must be a string or a Path, got NoneType"):
+        cases.default_report().to_html(None)
