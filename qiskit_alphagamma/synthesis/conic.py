@@ -80,7 +80,11 @@ def solve_conic(
         # SCS is usually the quicker, but crawls where the feasible set is thin.
         _run(problem, "SCS", max_iters=_PATIENCE)
         if problem.status != cp.OPTIMAL:
-            _run(problem, "CLARABEL")
+            try:
+                _run(problem, "CLARABEL")
+            except RuntimeError:
+                # It gives up on a badly scaled problem, where SCS still returns a point.
+                _run(problem, "SCS")
     else:
         _run(problem, "SCS" if solver == "auto" else solver)
     if problem.status not in cp.settings.SOLUTION_PRESENT:

@@ -23,6 +23,9 @@ from .samples import Margin
 
 _STEPS_PER_CHECK = 10
 _MAX_CHECKS = 1000
+# A large problem gets fewer checks: this many multiplications, or else the least number.
+_MAX_WORK = 1e12
+_MIN_CHECKS = 100
 
 
 def maximize_margin(margin: Margin, start: Array, tolerance: float = TARGET_GAP) -> Solution:
@@ -36,7 +39,7 @@ def maximize_margin(margin: Margin, start: Array, tolerance: float = TARGET_GAP)
         return Solution(best, value, bound)
     splitting = _Splitting(margin, start, slopes)
     rebalance_at = 2
-    for check in range(1, _MAX_CHECKS + 1):
+    for check in range(1, _allowed_checks(margin) + 1):
         for _ in range(_STEPS_PER_CHECK):
             splitting.step()
         povm = splitting.measurement()
@@ -50,6 +53,12 @@ def maximize_margin(margin: Margin, start: Array, tolerance: float = TARGET_GAP)
             rebalance_at = check * 3 // 2
             splitting.rebalance()
     return Solution(best, value, bound)
+
+
+def _allowed_checks(margin: Margin) -> int:
+    count, dim = margin.samples.states.shape[:2]
+    work = _STEPS_PER_CHECK * len(margin.offsets) * dim**2 * (3 * count + 30 * dim)
+    return min(_MAX_CHECKS, max(_MIN_CHECKS, int(_MAX_WORK / work)))
 
 
 def _onto_simplex(rows: Array) -> Array:

@@ -50,6 +50,12 @@ class Samples:
         products = (flat[rows] @ bras for rows in chunks(len(flat), len(chosen), 64))
         return np.concatenate([abs(p) ** 2 if self.states.ndim == 2 else p.real for p in products])
 
+    def purities(self) -> Array:
+        """Tr[ρ_i²] for every sample."""
+        flat = self.states.reshape(len(self.states), -1)
+        squares: Array = np.vecdot(flat, flat).real
+        return squares**2 if self.states.ndim == 2 else squares
+
     def span(self) -> Array:
         """Orthonormal columns for the space that the states occupy."""
         return support(self.states if self.states.ndim == 3 else self.states.conj()[:, None], 1.0)

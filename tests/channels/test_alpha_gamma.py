@@ -221,6 +221,32 @@ def test_a_stall_gives_a_feasible_channel_its_true_gap_and_a_warning(rng, monkey
     assert 1e-6 < optimum - channel.objective_value <= channel.duality_gap
 
 
+def test_a_large_margin_problem_stops_when_its_work_is_spent(rng, monkeypatch):
+    case = random_case(rng, 2, 3, count=11)
+    monkeypatch.setattr(margin, "_MAX_WORK", 1)
+    monkeypatch.setattr(margin, "_MIN_CHECKS", 1)
+    with pytest.warns(RuntimeWarning, match="stalled"):
+        case.fit(alpha=1, gamma=0.03, objective="margin", trace_radius=0.2)
+
+
+def test_auto_goes_on_where_the_interior_point_method_fails(rng, monkeypatch):
+    case = random_case(rng, 1, 3, "povm")
+    optimum, solve = case.fit(alpha=0.9, gamma=0, equal_floors=False), cvxpy.Problem.solve
+    refused = []
+
+    def without_clarabel(problem, solver, **settings):
+        if solver == "CLARABEL":
+            refused.append(solver)
+            raise cvxpy.SolverError
+        return solve(problem, solver=solver, **settings)
+
+    monkeypatch.setattr(cvxpy.Problem, "solve", without_clarabel)
+    monkeypatch.setattr(conic, "_PATIENCE", 5)
+    channel = case.fit(alpha=0.9, gamma=0, equal_floors=False)
+    assert refused
+    assert channel.objective_value == pytest.approx(optimum.objective_value, abs=1e-6)
+
+
 def test_a_solver_without_an_answer_raises(rng, monkeypatch):
     case = random_case(rng, 1)
 
