@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from itertools import takewhile
 from typing import Any
 
 import numpy as np
@@ -12,9 +13,9 @@ from ..classifiers.inputs import as_numbers, require_finite
 from ..classifiers.labels import class_indices, sample_weights
 from ..classifiers.model import Model
 from ..operators.arrays import Array, Qubits, chunks
-from ..operators.limits import MAX_DENSE_QUBITS, require_memory
-from ..operators.registers import reduced_states, split
-from ..operators.stages import Stage, push_through
+from ..operators.limits import MAX_DENSE_QUBITS, require_dense, require_memory
+from ..operators.registers import positions, reduced_states, split
+from ..operators.stages import Depolarizer, LocalChannel, MeasurePrepare, Stage, push_through
 from ..simulation.stages import UnitaryStage
 from ..synthesis.samples import FittingData, Samples, class_sums
 from ..synthesis.span import orthonormal_span
@@ -50,6 +51,25 @@ class Upstream:
     def pieces(self, inputs: Array) -> Iterator[slice]:
         entries = (2 if self.is_pure(inputs) else 4) ** self.model.num_qubits
         return chunks(len(inputs), entries, min_rows=2)
+
+    def before_noise(self) -> tuple[Upstream, list[Stage]] | None:
+        """The part before the first noise, and that noise on the few qubits that it needs.
+
+        Those are the earlier part's register, which starts with this one. None if all are needed.
+        """
+        head = tuple(takewhile(lambda stage: isinstance(stage, UnitaryStage), self.stages))
+        cone, noise = self.register, list[Stage]()
+        for stage in reversed(self.stages[len(head) :]):
+            if not isinstance(stage, Depolarizer | LocalChannel | MeasurePrepare):
+                return None
+            if shared := tuple(qubit for qubit in stage.qubits if qubit in cone):
+                # Depolarizing some qubits and dropping a few is depolarizing the others.
+                own = shared if isinstance(stage, Depolarizer) else stage.qubits
+                cone += tuple(qubit for qubit in own if qubit not in cone)
+                noise.insert(0, replace(stage, qubits=positions(own, cone)))
+        if head == self.stages or len(cone) == self.model.num_qubits:
+            return None
+        return Upstream(self.model, head, cone), noise
 
 
 @dataclass(frozen=True, eq=False)
@@ -87,14 +107,23 @@ def fitting_data(
 
     Nothing in the result shares memory with the arguments.
     """
+    if earlier := upstream.before_noise():
+        data = fitting_data(earlier[0], inputs, targets, in_span=False, keep_samples=keep_samples)
+        return _after(earlier[1], data, tuple(range(len(upstream.register))))
+    if not upstream.is_pure(inputs):
+        require_dense(
+            upstream.model.num_qubits,
+            "Fitting a channel behind this noise",
+            'Attach the noise after the channel, or fit with order="post" and qubits= on the '
+            "measured qubits, behind noise that follows the ansatz.",
+        )
     copies = 2**upstream.model.num_qubits // upstream.dim
     low_rank = in_span and upstream.is_pure(inputs) and len(inputs) * copies < upstream.dim
     low_rank = low_rank and upstream.dim > MAX_ALWAYS_DENSE
     dim = len(inputs) * copies if low_rank else upstream.dim
     if dim > 2**MAX_DENSE_QUBITS:
-        kind = "pure" if upstream.is_pure(inputs) else "mixed"
         raise ValueError(
-            f"The {kind} states of {len(inputs)} samples on {len(upstream.register)} qubits span "
+            f"The pure states of {len(inputs)} samples on {len(upstream.register)} qubits span "
             f"up to {dim} dimensions; the limit is {2**MAX_DENSE_QUBITS}. {_FEWER}"
         )
     num_classes = len(targets.classes)
@@ -129,6 +158,16 @@ def fitting_data(
         parts = states.reshape(len(inputs), copies, -1)
         states = parts.swapaxes(1, 2) @ parts.conj()
     return FittingData(operators, Samples(states, labels, weights), basis)
+
+
+def _after(noise: list[Stage], data: FittingData, register: Qubits) -> FittingData:
+    """What is left of dense `data` on `register` after the `noise`."""
+
+    def image(states: Array) -> Array:
+        return reduced_states(push_through(noise, states), register)
+
+    samples = data.samples and replace(data.samples, states=image(data.samples.states))
+    return FittingData(image(data.operators), samples)
 
 
 def _as_rows(states: Array, register: Qubits) -> Array:

@@ -2,7 +2,8 @@
 
 import numpy as np
 import pytest
-from qiskit_aer.noise import ReadoutError, depolarizing_error
+from qiskit.quantum_info import random_quantum_channel
+from qiskit_aer.noise import ReadoutError, amplitude_damping_error, depolarizing_error
 
 import qiskit_alphagamma as ag
 from examples.benchmarks.timing import peak_bytes
@@ -85,6 +86,23 @@ def test_features_on_many_qubits(rng, qubits):
     assert channel.objective_value > 0.5
 
 
+@pytest.mark.parametrize("objective", ["probability", "margin"])
+@pytest.mark.parametrize("width", [5, 13])
+def test_a_narrow_channel_behind_noise_on_many_qubits(rng, width, objective):
+    clf = layered(width, ag.angle_encoding(width))
+    clf = clf.with_noise(random_quantum_channel(4, seed=0), qubits=[3, 0])
+    clf = clf.with_noise(amplitude_damping_error(0.2))
+    clf = clf.with_noise(ag.DepolarizingChannel(0.1, width))
+    X, y = rng.uniform(0, 1, (10, width)), np.arange(10) % 2
+    options = {"alpha": 0.8, "gamma": 0.15, "qubits": [4, 0], "objective": objective}
+    channel = ag.AlphaGammaChannel(clf, X, y, **options)
+    earned = clf.with_noise(channel).predict_proba(X)[np.arange(10), y]
+    if objective == "margin":
+        earned = np.minimum(2 * earned - 1, 2 * 0.7 * channel.trace_radius)
+    assert earned.mean() == pytest.approx(channel.objective_value, abs=1e-12)
+    assert channel.objective_value > (0 if objective == "margin" else 0.5)
+
+
 def test_many_samples_take_no_more_memory(rng):
     clf = layered(3, ag.amplitude_encoding(8))
     X, y, weights = rng.random((400_000, 8)), rng.integers(2, size=400_000), rng.random(400_000)
@@ -136,7 +154,7 @@ def test_large_spans_are_refused(rng):
     with pytest.raises(ValueError, match=r"pure states of 5000 samples.*fewer samples"):
         ag.AlphaGammaChannel(clf, rng.random((5000, 13)), y, alpha=0.5, gamma=0.1)
     noisy = clf.with_noise(depolarizing_error(0.1, 1))
-    with pytest.raises(ValueError, match="mixed states of 2 samples"):
+    with pytest.raises(ValueError, match=r"13 qubits.*Attach the noise after the channel"):
         ag.AlphaGammaChannel(noisy, rng.random((2, 13)), [0, 1], alpha=0.5, gamma=0.1)
 
 
