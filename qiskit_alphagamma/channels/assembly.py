@@ -9,12 +9,14 @@ from qiskit import ClassicalRegister, QuantumCircuit
 from qiskit.circuit import Barrier, QuantumRegister
 
 from ..classifiers.classifier import QuantumClassifier, model_of
+from ..classifiers.model import Model
 from ..classifiers.readout import TO_Z_BASIS
 from ..operators.arrays import Array, Qubits
 from ..operators.diagonal import DiagonalEffects
 from ..operators.limits import require_width
 from ..operators.local import locate, place
 from ..operators.rotated import RotatedEffects
+from ..operators.stages import MeasurePrepare, pull_back_through
 from ..simulation.flattening import operations
 from .device import Device
 from .ideal_gates import apply_matrix, index_bits
@@ -22,6 +24,8 @@ from .naimark import write_outcome
 from .outline import Outliner
 
 _READOUT = "readout"
+# Past this width, Aer's default for a circuit with a reset is to run all of it once for each shot.
+_MAX_PREPARED_QUBITS = 8
 
 
 class Assembler:
@@ -31,14 +35,17 @@ class Assembler:
     """
 
     def __init__(self, clf: QuantumClassifier, backend: Any, *, inline_device: bool) -> None:
-        measurement, self._readout = model_of(clf).measurement, clf.readout
+        model, self._readout = model_of(clf), clf.readout
         self.device = None if backend is None else Device(backend, clf.physical_qubits)
         self._inlined = self.device if inline_device else None
-        self._outliner = Outliner(clf)
         self._num_qubits, self._num_bits = clf.num_qubits, index_bits(clf.num_classes)
 
+        written = len(model.post) if self.device else _num_written(model)
+        self._outliner = Outliner(clf, model.post[:written])
+        measurement = pull_back_through(model.post[written:], model.measurement)
+        self._basis = "" if model.post[written:] else self._readout.basis or ""
         support, core = locate(measurement)
-        if isinstance(core, RotatedEffects):
+        if self._basis and isinstance(core, RotatedEffects):
             # That is the turn from the readout's Pauli basis, which `_measure` makes with gates.
             measurement = place(core.inner, support, clf.num_qubits)
             support, core = locate(measurement)
@@ -88,7 +95,7 @@ class Assembler:
 
     def _measure(self, circuit: QuantumCircuit, wires: Qubits) -> None:
         read = tuple(wires[qubit] for qubit in self._readout.indices)
-        for wire, pauli in zip(read, self._readout.basis or "", strict=False):
+        for wire, pauli in zip(read, self._basis, strict=False):
             if pauli != "Z":
                 apply_matrix(circuit, TO_Z_BASIS[pauli], [wire])
         # A noise model misreads only what is measured, and a decision measures ancillas.
@@ -99,6 +106,23 @@ class Assembler:
         if self._decision is not None:
             _insert(circuit, self._decision, wires)
         circuit.measure([wires[qubit] for qubit in self._class_qubits], circuit.clbits)
+
+
+def _num_written(model: Model) -> int:
+    """How many stages after the ansatz are written out. The rest join the readout.
+
+    A wide channel that measures, and whose output is only read, need not prepare that output: its
+    outcome sets the chances of the classes. So it needs no reset, and Aer draws all shots from one
+    run.
+    """
+    read = set(locate(model.measurement)[0])
+    for index, stage in reversed(list(enumerate(model.post))):
+        is_wide = isinstance(stage, MeasurePrepare) and len(stage.qubits) > _MAX_PREPARED_QUBITS
+        if is_wide and read <= set(stage.qubits):
+            return index
+        if read & set(stage.qubits):
+            read |= set(stage.qubits)
+    return len(model.post)
 
 
 def _insert(circuit: QuantumCircuit, block: QuantumCircuit, wires: Qubits) -> None:

@@ -54,9 +54,12 @@ def _simple_gates(operation: Any, qubits: Qubits) -> Iterator[Leaf]:
 
 
 class Outliner:
-    """Builds once all that a classifier's inputs share, and gives each input its outline."""
+    """Builds once all that a classifier's inputs share, and gives each input its outline.
 
-    def __init__(self, clf: QuantumClassifier) -> None:
+    Of the stages after the ansatz, it writes those in `post`.
+    """
+
+    def __init__(self, clf: QuantumClassifier, post: Iterable[Stage]) -> None:
         self._model, self._features = model_of(clf), clf.input_params
         specification = specification_of(clf)
         self._devices, self._kraus = specification.devices(), KrausCircuits()
@@ -69,7 +72,7 @@ class Outliner:
             self._add_gates(specification.encoding)
         self._add_stages(self._model.pre)
         self._add_gates(specification.ansatz)
-        self._add_stages(self._model.post)
+        self._add_stages(post)
         weights = dict(zip(clf.weight_params, self._model.weights, strict=True))
         self._shared.gates.assign_parameters(weights, inplace=True, strict=False)
 

@@ -36,6 +36,8 @@ def to_aer(
     All noise that is attached to ``clf`` is written into the circuit, with ancillas after the other
     qubits where it needs them. So the circuit runs as it is, transpiling it for ``AerSimulator``
     changes no probability, and it cannot lose its noise by being run without the noise model.
+    Without a backend, a ``"post"`` channel on more than 8 qubits is merged with the readout, and
+    its output state is not prepared.
 
     Args:
         clf: The classifier, with any noise attached.

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from qiskit import QuantumCircuit, transpile
 from qiskit_aer import AerSimulator
-from qiskit_aer.noise import NoiseModel
+from qiskit_aer.noise import NoiseModel, amplitude_damping_error
 from qiskit_aer.primitives import SamplerV2
 
 import qiskit_alphagamma as ag
@@ -87,6 +87,21 @@ def test_a_low_rank_channel_behind_a_circuit(rng, order):
     channel, X = fitted(rng, clf, count=3, order=order)
     noisy = clf.with_noise(channel)
     assert_drawn_from(ag.sample(noisy, X[:2], shots=150, seed=0), noisy.predict_proba(X[:2]))
+
+
+@pytest.mark.parametrize("readout", ["modulo", "pauli", "sum"])
+@pytest.mark.parametrize("qubits", [None, [9, 2, 1, 0, 4, 3, 8, 7, 6]])
+def test_aer_draws_all_shots_of_a_wide_last_channel_from_one_run(rng, readout, qubits):
+    clf, _ = classifier(rng, num_qubits=10, readout=READOUTS[readout](rng))
+    channel, X = fitted(rng, clf, count=3, qubits=qubits)
+    noisy = clf.with_noise(channel).with_noise(amplitude_damping_error(0.2))
+    noisy = noisy if clf.readout.table is None else noisy.with_noise(MISREADING)
+    circuit, model = ag.to_aer(noisy, X[0] + 0.2)
+    result = AerSimulator(noise_model=model).run(circuit, shots=1, seed_simulator=0).result()
+    assert result.results[0].metadata["measure_sampling"]
+    result = AerSimulator(noise_model=model).run(circuit, shots=10**5, seed_simulator=0).result()
+    counts = count_array(result.get_counts(), clf.num_classes)
+    assert_drawn_from(counts, noisy.predict_proba(X[0] + 0.2)[0])
 
 
 def test_a_channel_that_cannot_tell_its_samples_apart(rng):
