@@ -14,6 +14,9 @@ from ..operators.limits import require_memory
 from .search import Goal, search, steepest_direction
 from .threat import Threat
 
+# Past this, the squared length of a step overflows, and the attack would look weaker than it is.
+_MAX_BUDGET = 1e100
+
 
 @dataclass(frozen=True, eq=False)
 class AttackResult:
@@ -56,7 +59,9 @@ class _Attack:
             targets = [target] * count if np.ndim(target) == 0 else target
             self.goal = Goal(label_indices(clf, targets, count, "target"), targeted=True)
         self._many = np.ndim(budget) > 0
-        self.budgets = [check_number("budget", b, 0) for b in (budget if self._many else [budget])]
+        self.budgets = [
+            check_number("budget", b, 0, _MAX_BUDGET) for b in (budget if self._many else [budget])
+        ]
         if not self.budgets:
             raise ValueError("budget is empty. Pass a number, or a sequence of numbers.")
         require_memory(

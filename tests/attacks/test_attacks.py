@@ -120,6 +120,7 @@ def test_attacks_stay_where_the_encoding_is_defined(attack):
     [
         ({"budget": -1}, "budget=-1"),
         ({"budget": np.nan}, "budget=nan"),
+        ({"budget": 1e300}, r"budget=1e\+300"),
         ({"budget": []}, "empty"),
         ({"norm": "l1"}, "norm='l1'"),
         ({"bounds": (1, 0)}, "low <= high"),
