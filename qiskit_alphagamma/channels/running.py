@@ -11,7 +11,7 @@ from qiskit_aer import AerSimulator
 from qiskit_aer.library import SaveStatevector, SetStatevector
 from qiskit_aer.noise import NoiseModel
 
-from ..arguments import check_integer
+from ..arguments import check_integer, check_seed
 from ..classifiers.classifier import QuantumClassifier, model_of
 from ..operators.arrays import Array
 from ..operators.limits import MAX_DENSE_QUBITS
@@ -89,7 +89,7 @@ def sample(
     """
     inputs = model_of(clf).check_encodable(X)
     shots = check_integer("shots", shots, 1, MAX_SHOTS)
-    generator = np.random.default_rng(None if seed is None else check_integer("seed", seed))
+    generator = np.random.default_rng(check_seed(seed))
     # Aer seeds shot i with seed + i, so runs with nearby seeds would share nearly all their shots.
     seeds = generator.integers(2**62, size=len(inputs)).tolist()
     assembler, simulator = Assembler(clf, backend, inline_device=True), AerSimulator()
