@@ -143,12 +143,12 @@ class Downstream:
         steps = range(_STEPS + 1)
         least = bisect_left(steps, True, key=lambda step: self._can_level(step / _STEPS))
         remedy = (
-            f"The least alpha that works is {least / _STEPS:g}; or pass"
+            f"The least alpha that works is {least / _STEPS:g}; or give"
             if least in steps
-            else "No alpha works with this readout: pass"
+            else "No alpha works with this readout: give"
         )
         return (
             f"alpha={alpha} is infeasible with equal floors: it leaves the classes the floors "
-            f"{floors}, and not all can be raised to the largest. {remedy} equal_floors=False, "
-            "which biases the decision towards the classes with high floors."
+            f"{floors}, and not all can be raised to the largest. {remedy} AlphaGammaChannel "
+            "equal_floors=False, which biases the decision towards the classes with high floors."
         )

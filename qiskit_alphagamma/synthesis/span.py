@@ -43,5 +43,5 @@ def orthonormal_span(vectors: Array, *, overwrite: bool = False) -> tuple[Array,
         stretch = dagger(directions / lengths)
         stretched = np.empty_like(rows) if borrowed else rows
         for columns in chunks(rows.shape[1], rank, min_rows=2**14):
-            stretched[:, columns] = stretch @ rows[:, columns]
+            np.matmul(stretch, rows[:, columns], out=stretched[:, columns])
         rows = stretched
