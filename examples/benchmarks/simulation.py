@@ -54,8 +54,11 @@ def peer_jobs(load, peer):
         load.gates(x, w)
         return qml.expval(qml.Z(0))
 
+    # From 12 qubits, default.qubit fails to differentiate a batch.
+    one_by_one = peer == "lightning" or (peer == "default.qubit" and load.circuit.num_qubits >= 12)
+
     def zero(X, w):
-        if peer == "lightning":
+        if one_by_one:
             return (1 + qml.math.stack([expectation(x, w) for x in X])) / 2
         return (1 + (jax.vmap(expectation, (0, None)) if peer == "JAX" else expectation)(X, w)) / 2
 
@@ -68,7 +71,7 @@ def peer_jobs(load, peer):
         # Plain descent inside the compiled step, which is less work than our Adam.
         step = jax.jit(lambda X, w, y: w - 0.01 * jax.grad(loss, 1)(X, w, y))
     else:
-        count = min(load.samples, BATCH if peer == "lightning" else load.samples)
+        count = min(load.samples, BATCH if one_by_one else load.samples)
         array, forward = np.asarray, zero
 
         def in_inputs(X, w, y):

@@ -146,7 +146,7 @@ class CircuitEncoder(FeatureEncoder):
             return self.program.density.differentiate(*sources, None, cotangents)
         return self.program.statevector.differentiate(
             *sources, states, cotangents, from_zero=True, want_shared=shared
-        )[0]
+        )
 
     def feature_gradient(
         self, inputs: Array, weights: Array, states: Array, cotangents: Array

@@ -17,8 +17,8 @@ from ..operators.arrays import Array
 from .tape import BLOCK, LOW_TABLE, MATRIX, PHASES, Tape
 
 Function = TypeVar("Function", bound=Callable[..., Any])
-#: A 2 × 2 matrix, row by row.
-Quad: TypeAlias = tuple[complex, complex, complex, complex]
+#: (a, b) stands for [[a, -b*], [b, a*]]: a gate of determinant 1, or a multiple of a generator.
+Pair: TypeAlias = tuple[complex, complex]
 
 # Rows of `work`. The state and its cotangent alternate between two pairs of rows each.
 # Kept tables of phases follow the one for scratch.
@@ -68,90 +68,84 @@ def _sign(bits: int) -> float:
 
 
 @_inlined
-def _quad(table: Array, row: int) -> Quad:
-    return table[row, 0], table[row, 1], table[row, 2], table[row, 3]
+def _pair(table: Array, row: int) -> Pair:
+    return table[row, 0], table[row, 1]
 
 
 @_inlined
-def _times(a: Quad, b: Quad) -> Quad:
-    return (
-        a[0] * b[0] + a[1] * b[2],
-        a[0] * b[1] + a[1] * b[3],
-        a[2] * b[0] + a[3] * b[2],
-        a[2] * b[1] + a[3] * b[3],
-    )
+def _times(m: Pair, n: Pair) -> Pair:
+    return m[0] * n[0] - m[1].conjugate() * n[1], m[1] * n[0] + m[0].conjugate() * n[1]
 
 
 @_inlined
-def _dagger(m: Quad) -> Quad:
-    return m[0].conjugate(), m[2].conjugate(), m[1].conjugate(), m[3].conjugate()
+def _dagger(m: Pair) -> Pair:
+    return m[0].conjugate(), -m[1]
 
 
 @_inlined
-def _mix_pairs(real: Array, imag: Array, size: int, stride: int, m: Quad) -> None:
+def _mix_halves(real: Array, imag: Array, size: int, stride: int, m: Pair) -> None:
     for group in range(index(size) // (_TWO * stride)):
         for offset in range(stride):
             i = index(group) * _TWO * stride + index(offset)
             j = i + stride
             low, high = complex(real[i], imag[i]), complex(real[j], imag[j])
-            low, high = m[0] * low + m[1] * high, m[2] * low + m[3] * high
+            low, high = _times(m, (low, high))
             real[i], imag[i], real[j], imag[j] = low.real, low.imag, high.real, high.imag
 
 
 @_compiled
-def _mix_rows(real: Array, imag: Array, size: int, qubit: int, m: Quad) -> None:
+def _mix_rows(real: Array, imag: Array, size: int, qubit: int, m: Pair) -> None:
     # This vectorises only with the two rows as separate arguments, and with strides shorter than
     # a vector register as constants.
     if qubit == 0:
-        _mix_pairs(real, imag, size, _ONE, m)
+        _mix_halves(real, imag, size, _ONE, m)
     elif qubit == 1:
-        _mix_pairs(real, imag, size, _TWO, m)
+        _mix_halves(real, imag, size, _TWO, m)
     else:
-        _mix_pairs(real, imag, size, _ONE << index(qubit), m)
+        _mix_halves(real, imag, size, _ONE << index(qubit), m)
 
 
 @_compiled
-def _apply_block(work: Array, row: int, size: int, qubit: int, m: Quad) -> None:
+def _apply_block(work: Array, row: int, size: int, qubit: int, m: Pair) -> None:
     _mix_rows(work[row], work[row + 1], size, qubit, m)
 
 
 @_inlined
-def _sum_pairs(work: Array, row: int, size: int, stride: int) -> Quad:
-    a = b = c = 0j
+def _sum_halves(work: Array, row: int, size: int, stride: int) -> Pair:
+    a, b = 0.0, 0j
     for group in range(index(size) // (_TWO * stride)):
         for offset in range(stride):
             i = index(group) * _TWO * stride + index(offset)
             low, high = _get(work, row, i), _get(work, row, i + stride)
-            co_low = _get(work, row + _COTANGENT, i).conjugate()
-            co_high = _get(work, row + _COTANGENT, i + stride).conjugate()
-            a += low * co_low - high * co_high
-            b += low * co_high
-            c += high * co_low
-    return a * 0.5, b, c, a * -0.5
+            co_low = _get(work, row + _COTANGENT, i)
+            co_high = _get(work, row + _COTANGENT, i + stride)
+            a += (low * co_low.conjugate() - high * co_high.conjugate()).imag
+            b += high * co_low.conjugate() - low.conjugate() * co_high
+    return complex(0.0, a), b
 
 
 @_compiled
-def _cross(work: Array, row: int, size: int, qubit: int) -> Quad:
-    """The traceless part of |ψ⟩⟨λ| on `qubit`, from which all of a block's derivatives follow."""
+def _cross(work: Array, row: int, size: int, qubit: int) -> Pair:
+    """The traceless part of |ψ⟩⟨λ| − |λ⟩⟨ψ| on `qubit`, which gives all of a block's slopes."""
     if qubit == 0:
-        return _sum_pairs(work, row, size, _ONE)
+        return _sum_halves(work, row, size, _ONE)
     if qubit == 1:
-        return _sum_pairs(work, row, size, _TWO)
-    return _sum_pairs(work, row, size, _ONE << index(qubit))
+        return _sum_halves(work, row, size, _TWO)
+    return _sum_halves(work, row, size, _ONE << index(qubit))
 
 
 @_inlined
-def _factor(factors: Array, factor_angles: Array, turns: Array, f: int) -> Quad:
-    m, turn = _quad(factors, f), turns[factor_angles[f]]
-    return m[0] * turn, m[1] * turn.conjugate(), m[2] * turn, m[3] * turn.conjugate()
+def _factor(factors: Array, factor_angles: Array, turns: Array, f: int) -> Pair:
+    m, turn = _pair(factors, f), turns[factor_angles[f]]
+    return m[0] * turn, m[1] * turn
 
 
 @_compiled
 def _block_matrix(
     factors: Array, factor_angles: Array, turns: Array, start: int, stop: int
-) -> Quad:
-    m = (1 + 0j, 0j, 0j, 1 + 0j)
-    for f in range(start, stop):
+) -> Pair:
+    m = _factor(factors, factor_angles, turns, start)
+    for f in range(start + 1, stop):
         m = _times(_factor(factors, factor_angles, turns, f), m)
     return m
 
@@ -163,13 +157,13 @@ def _block_slopes(
     turns: Array,
     start: int,
     stop: int,
-    cross: Quad,
+    cross: Pair,
     slopes: Array,
 ) -> None:
     for f in range(stop - 1, start - 1, -1):
         m = _factor(factors, factor_angles, turns, f)
         cross = _times(_dagger(m), _times(cross, m))
-        slopes[factor_angles[f]] += (cross[0] - cross[3]).imag
+        slopes[factor_angles[f]] += cross[0].imag
 
 
 @_compiled
@@ -317,8 +311,8 @@ def sweep(
     # The last entry serves the factors without a rotation.
     turns, slopes = np.empty(len(sources) + 1, np.complex128), np.zeros(len(sources) + 1)
     turns[-1] = 1
-    blocks = np.empty((len(passes), 4), np.complex128)
-    crosses = np.zeros((len(passes), 4), np.complex128)
+    blocks = np.empty((len(passes), 2), np.complex128)
+    crosses = np.zeros((len(passes), 2), np.complex128)
 
     for sample in range(len(row_values)):
         for a in range(len(sources)):
@@ -352,18 +346,18 @@ def sweep(
                 if varies or sample == 0:
                     m = _block_matrix(factors, factor_angles, turns, start, stop)
                     m = _dagger(m) if reverse else m
-                    for j in range(4):
+                    for j in range(2):
                         blocks[p, j] = m[j]
                 if wanted and factor_angles[stop - 1] >= 0:
                     cross = _cross(work, row, size, detail)
                     # Derivatives are linear in it, so a shared block is unpicked only once.
-                    for j in range(4):
+                    for j in range(2):
                         crosses[p, j] = cross[j] + (0 if varies else crosses[p, j])
                     if varies or sample == len(row_values) - 1:
-                        cross = _quad(crosses, p)
+                        cross = _pair(crosses, p)
                         _block_slopes(factors, factor_angles, turns, start, stop, cross, slopes)
                 for r in range(row, row + last + 1, _COTANGENT):
-                    _apply_block(work, r, size, detail, _quad(blocks, p))
+                    _apply_block(work, r, size, detail, _pair(blocks, p))
             elif kind == PHASES:
                 if wanted:
                     _phase_slopes(work, row, size, terms, start, stop, slopes)
@@ -381,7 +375,7 @@ def sweep(
                 row ^= _SPARE
 
         for i in range(dim if len(results) else 0):
-            results[sample, index(i)] = _get(work, row + last, i)
+            results[sample, index(i)] = _get(work, row, i)
         for a in range(len(sources) if differentiate else 0):
             if 0 <= sources[a] < num_row_sources:
                 row_gradient[sample, sources[a]] += scales[a] * slopes[a]

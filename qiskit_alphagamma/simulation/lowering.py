@@ -15,6 +15,7 @@ from .flattening import (
     Leaf,
     expansion,
     is_standard,
+    noise_key,
     operations,
     parameters_of,
     unwrap,
@@ -103,6 +104,17 @@ def _unitary(operation: Any) -> Array:
     matrix = np.array(operation.to_matrix(), complex)
     if not np.isfinite(matrix).all():
         raise ValueError(f"The gate '{operation.name}' has a parameter that is NaN or infinite.")
+    if not isinstance(operation, UnitaryGate):
+        return matrix
+    # Qiskit accepts matrices that are only nearly unitary, and certificates need them to be so.
+    error = abs(matrix @ dagger(matrix) - np.eye(len(matrix))).max()
+    if error > 1e-4:
+        raise ValueError(
+            f"The gate '{noise_key(operation)}' is not unitary: it is off by {error:.2g}."
+        )
+    if error > 1e-14:
+        left, _, right = np.linalg.svd(matrix)
+        matrix = left @ right
     return matrix
 
 

@@ -6,7 +6,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from ..operators.arrays import Array, Qubits
+from ..operators.arrays import Array
 from ..operators.dense import DenseEffects
 from ..operators.effects import Effects
 from ..operators.local import locate, place, restrict
@@ -17,6 +17,8 @@ from .program import Program
 
 # Effects are folded into full matrices only up to this dimension, where folding is quick.
 _MAX_FOLDED_DIM = 256
+# Up to this dimension, a product with the circuit's matrix is quicker than any circuit.
+_MAX_BASIS_DIM = 32
 
 
 def circuit_stage(program: Program, weights: Array) -> CircuitStage:
@@ -41,15 +43,11 @@ class CircuitStage(Stage):
     def act_adjoint(self, matrices: Array) -> Array:
         return self.program.density.run_adjoint(_no_features(len(matrices)), self._shared, matrices)
 
-    def light_cone(self, measured: Qubits) -> tuple[Qubits, CircuitStage]:
-        """The qubits that can affect `measured`, and the part of this stage that does, on them."""
-        cone, program = self.program.light_cone(measured)
-        return cone, circuit_stage(program, self.weights)
-
     def pull_back(self, effects: Effects) -> Effects:
-        cone, stage = self.light_cone(locate(effects)[0])
-        if not stage.program.gates:
+        cone, program = self.program.light_cone(locate(effects)[0])
+        if not program.gates:
             return effects
+        stage = circuit_stage(program, self.weights)
         return place(stage._pull_back_low(restrict(effects, cone)), cone, effects.num_qubits)
 
     def _weight_gradient(self, gradient: SourceGradient) -> Array:
@@ -107,17 +105,27 @@ class UnitaryStage(CircuitStage):
             return DenseEffects(rotated.matrices)
         return rotated
 
-    def differentiate(self, outputs: Array, cotangents: Array) -> tuple[Array, Array]:
-        """The gradient of Σ_i 2 Re⟨λ_i|ψ_i⟩ in the weights for `outputs` ψ, and the rows U†λ."""
-        gradient, pulled = self.program.statevector.differentiate(
-            _no_features(len(outputs)),
-            self._shared,
-            outputs,
-            cotangents,
-            from_zero=False,
-            want_shared=True,
-        )
-        return self._weight_gradient(gradient), pulled
+    def linearize(self, vectors: Array) -> tuple[Array, Callable[[Array], Array]]:
+        """The rows ψ = U·`vectors`, and λ ↦ the gradient of Σ_i 2 Re⟨λ_i|ψ_i⟩ in the weights."""
+        count, dim = vectors.shape
+        if count > dim and dim <= _MAX_BASIS_DIM:
+            # By linearity, the basis vectors stand in for any larger batch.
+            columns, pull = self.linearize(np.eye(dim, dtype=complex))
+            return vectors @ columns, lambda cotangents: pull(vectors.conj().T @ cotangents)
+        outputs = self.forward(vectors)
+
+        def weight_gradient(cotangents: Array) -> Array:
+            gradient = self.program.statevector.differentiate(
+                _no_features(count),
+                self._shared,
+                outputs,
+                cotangents,
+                from_zero=False,
+                want_shared=True,
+            )
+            return self._weight_gradient(gradient)
+
+        return outputs, weight_gradient
 
 
 class Inverse:

@@ -95,20 +95,19 @@ class StatevectorSimulator:
         *,
         from_zero: bool,
         want_shared: bool,
-    ) -> tuple[SourceGradient, Array]:
-        """The gradient of 2 Re⟨λ|ψ⟩ by the adjoint method, and U†λ unless `from_zero`."""
+    ) -> SourceGradient:
+        """The gradient of Σ_i 2 Re⟨λ_i|ψ_i⟩ for `outputs` ψ, by the adjoint method."""
         if self._interleaves and len(rows) >= _LANES:
             packed = _interleave(outputs), _interleave(cotangents)
-            gradient, pulled = self._interleaved.differentiate(
+            gradient = self._interleaved.differentiate(
                 rows[: len(packed[0])], shared, *packed, from_zero=False, want_shared=want_shared
             )
-            return SourceGradient(rows, gradient.shared), _separate(pulled, len(rows))
-        results = self._none if from_zero else np.empty((len(rows), self.dim), complex)
+            return SourceGradient(rows, gradient.shared)
         row_gradient = np.zeros(rows.shape)
         states = _plain(outputs, complex), _plain(cotangents, complex)
-        batch = _plain(rows, float), *states, results, row_gradient
+        batch = _plain(rows, float), *states, self._none, row_gradient
         total = self._sweep(True, from_zero, shared, len(shared) * want_shared, batch)
-        return SourceGradient(row_gradient, total), results
+        return SourceGradient(row_gradient, total)
 
     def _sweep(
         self, reverse: bool, from_zero: bool, shared: Array, num_shared: int, batch: Sequence[Array]

@@ -26,6 +26,7 @@ class Tape(NamedTuple):
     passes: Array
     #: A block is the product of its factors: the rotation by an angle (-1: none), then a matrix.
     factor_angles: Array
+    #: Each matrix by its first column, which determines it once its determinant is 1.
     factors: Array
     #: (mask, angle) in ascending order of masks.
     terms: Array
@@ -48,6 +49,11 @@ def _target_tables(masks: list[int]) -> list[int]:
     ]
     low_bits = LOW_TABLE.bit_length() - 1
     return [*_xor_table(images[:low_bits]).tolist(), *_xor_table(images[low_bits:]).tolist()]
+
+
+def _first_columns(matrices: Array) -> Array:
+    result: Array = matrices[:, :, 0] / np.sqrt(np.linalg.det(matrices))[:, None]
+    return result
 
 
 def pack(passes: list[Pass], num_qubits: int, num_row_sources: int) -> Tape:
@@ -97,7 +103,7 @@ def pack(passes: list[Pass], num_qubits: int, num_row_sources: int) -> Tape:
     return Tape(
         np.array(rows, np.int64).reshape(-1, 6),
         np.array(factor_angles, np.int64),
-        np.array(factors, complex).reshape(-1, 4),
+        _first_columns(np.array(factors, complex).reshape(-1, 2, 2)),
         np.array(terms, np.int64).reshape(-1, 2),
         np.array(targets, np.uint32),
         np.concatenate([np.zeros(0, complex), *entries]),

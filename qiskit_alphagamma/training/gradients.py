@@ -21,8 +21,8 @@ class WeightGradient:
 
     def __init__(self, model: Model) -> None:
         self._final = pull_back_through(model.post, model.measurement)
-        self._measured = locate(self._final)[0]
-        self._on_cone = restrict(self._final, model.program.light_cone(self._measured)[0])
+        self._cone, self._program = model.program.light_cone(locate(self._final)[0])
+        self._on_cone = restrict(self._final, self._cone)
 
     def __call__(
         self, model: Model, inputs: Array, states: Array, cotangent: Callable[[Array], Array]
@@ -39,16 +39,16 @@ class WeightGradient:
     def _pure(
         self, model: Model, states: Array, cotangent: Callable[[Array], Array]
     ) -> tuple[Array, Callable[[], Array]]:
-        cone, stage = model.ansatz.light_cone(self._measured)
-        assert isinstance(stage, UnitaryStage)
-        blocks = split(states, cone)
-        outputs = stage.forward(blocks.reshape(-1, blocks.shape[2]))
+        stage, blocks = UnitaryStage(self._program, model.weights), split(states, self._cone)
+        outputs, weight_gradient = stage.linearize(blocks.reshape(-1, blocks.shape[2]))
         values, pull = self._on_cone.linearize(outputs)
         coefficients = cotangent(values.reshape(*blocks.shape[:2], -1).sum(axis=1))
-        gradient, pulled = stage.differentiate(
-            outputs, pull(coefficients.repeat(blocks.shape[1], axis=0))
-        )
-        return gradient, lambda: join(pulled.reshape(blocks.shape), cone)
+        cotangents = pull(coefficients.repeat(blocks.shape[1], axis=0))
+
+        def pulled() -> Array:
+            return join(stage.backward(cotangents).reshape(blocks.shape), self._cone)
+
+        return weight_gradient(cotangents), pulled
 
     def _mixed(
         self, model: Model, states: Array, cotangent: Callable[[Array], Array]

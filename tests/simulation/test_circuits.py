@@ -11,6 +11,7 @@ from qiskit.circuit.library import (
     PermutationGate,
     QFTGate,
     RYGate,
+    UnitaryGate,
     efficient_su2,
     real_amplitudes,
     zz_feature_map,
@@ -21,6 +22,7 @@ from qiskit.quantum_info import (
     Statevector,
     random_clifford,
     random_hermitian,
+    random_unitary,
 )
 
 import qiskit_alphagamma as ag
@@ -140,6 +142,13 @@ def test_constants_keep_their_precision(angle, x):
     np.testing.assert_allclose(found, expected, rtol=0, atol=1e-12)
 
 
+def test_a_nearly_unitary_matrix_keeps_probabilities_summing_to_one():
+    ansatz = QuantumCircuit(2)
+    ansatz.unitary(random_unitary(4, seed=0).data * (1 + 1e-6), [0, 1])
+    clf = ag.QuantumClassifier(ag.angle_encoding(2), ansatz)
+    assert clf.predict_proba([0.3, 0.9]).sum() == pytest.approx(1, abs=1e-14)
+
+
 def test_threads_and_chunks_change_nothing(rng):
     encoding, ansatz = zz_feature_map(10), real_amplitudes(10, reps=2)
     weights, X = rng.normal(size=30), rng.normal(size=(301, 10))
@@ -201,6 +210,7 @@ def control_flow(circuit):
         (lambda c: c.append(ag.DepolarizingChannel(0.1, 1), [0]), "with_noise"),
         (lambda c: c.rx(np.nan, 0), "NaN"),
         (lambda c: c.rx(1j * T, 0), "complex"),
+        (lambda c: c.append(UnitaryGate(np.ones((2, 2)), check_input=False), [0]), "not unitary"),
         (lambda c: c.u(T, np.nan, 0, 0), "NaN"),
         (
             lambda c: c.append(PauliEvolutionGate(SparsePauliOp(["X" * 7, "Z" * 7]), T), range(7)),
