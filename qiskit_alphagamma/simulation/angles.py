@@ -50,8 +50,10 @@ class Template:
         """Add the chain rule's terms for `upstream` (N, sources) to `gradient` (N, variables)."""
         arguments = variables[:, self.variables].swapaxes(0, 1)
         partials = _compiled(self.formula, self.symbols)[1](*arguments)
+        starts = np.arange(0, gradient.size, gradient.shape[1])[:, None]
         for columns, partial in zip(self.variables, partials, strict=True):
-            np.add.at(gradient.T, columns, (upstream * partial).T)
+            cells, terms = (starts + columns).ravel(), (upstream * partial).ravel()
+            gradient += np.bincount(cells, terms, gradient.size).reshape(gradient.shape)
 
 
 @cache
@@ -175,7 +177,9 @@ class Angles:
         """The rows (features, weights) that templates index."""
         if not self.num_weights:
             return features
-        return np.hstack([features, np.broadcast_to(weights, (len(features), len(weights)))])
+        variables = np.empty((len(features), self.num_features + self.num_weights))
+        variables[:, : self.num_features], variables[:, self.num_features :] = features, weights
+        return variables
 
     def row_values(self, features: Array, weights: Array) -> Array:
         """The per-sample sources (N, R). A formula is NaN or infinite where it is undefined."""
@@ -208,7 +212,7 @@ class Angles:
         return self.variables(np.zeros((1, self.num_features)), weights)
 
     def _chain(self, templates: list[Template], variables: Array, upstream: Array) -> Array:
-        gradient = np.zeros(variables.shape, order="F")
+        gradient = np.zeros(variables.shape)
         with np.errstate(all="ignore"):
             for template in templates:
                 template.accumulate(variables, upstream[:, template.sources], gradient)

@@ -26,7 +26,7 @@ _STATE, _COTANGENT, _FACTOR, _TABLE = 0, 4, 8, 10
 _SPARE = 2
 index: Any = np.uint64
 signed: Any = np.int64
-_ONE, _TWO = index(1), index(2)
+_ONE, _TWO, _FOUR = index(1), index(2), index(4)
 
 _OPTIONS = {"fastmath": True, "nogil": True, "error_model": "numpy"}
 # Helpers are never called from Python and allocate nothing, so they need no wrappers, which take
@@ -106,32 +106,43 @@ def _mix_rows(real: Array, imag: Array, size: int, qubit: int, m: Pair) -> None:
 
 
 @_compiled
-def _apply_block(work: Array, row: int, size: int, qubit: int, m: Pair) -> None:
+def _mix_masked(
+    real: Array, imag: Array, new_real: Array, new_imag: Array, size: int, m: Pair
+) -> None:
+    """A stride of 4 vectorises only as masked writes to other rows, one half at a time."""
+    for half in range(_TWO):
+        a, b = (m[1], m[0].conjugate()) if half else (m[0], -m[1].conjugate())
+        for i in range(index(size) - _FOUR):
+            if not index(i) & _FOUR:
+                j, k = index(i) + _FOUR, index(i) + index(half) * _FOUR
+                value = a * complex(real[i], imag[i]) + b * complex(real[j], imag[j])
+                new_real[k], new_imag[k] = value.real, value.imag
+
+
+@_compiled
+def _apply_block(work: Array, row: int, size: int, qubit: int, m: Pair) -> int:
+    """Apply `m`, and return `_SPARE` if that moved the state to its other rows."""
+    if qubit == 2:
+        spare = row ^ _SPARE
+        _mix_masked(work[row], work[row + 1], work[spare], work[spare + 1], size, m)
+        return _SPARE
     _mix_rows(work[row], work[row + 1], size, qubit, m)
-
-
-@_inlined
-def _sum_halves(work: Array, row: int, size: int, stride: int) -> Pair:
-    a, b = 0.0, 0j
-    for group in range(index(size) // (_TWO * stride)):
-        for offset in range(stride):
-            i = index(group) * _TWO * stride + index(offset)
-            low, high = _get(work, row, i), _get(work, row, i + stride)
-            co_low = _get(work, row + _COTANGENT, i)
-            co_high = _get(work, row + _COTANGENT, i + stride)
-            a += (low * co_low.conjugate() - high * co_high.conjugate()).imag
-            b += high * co_low.conjugate() - low.conjugate() * co_high
-    return complex(0.0, a), b
+    return 0
 
 
 @_compiled
 def _cross(work: Array, row: int, size: int, qubit: int) -> Pair:
     """The traceless part of |ψ⟩⟨λ| − |λ⟩⟨ψ| on `qubit`, which gives all of a block's slopes."""
-    if qubit == 0:
-        return _sum_halves(work, row, size, _ONE)
-    if qubit == 1:
-        return _sum_halves(work, row, size, _TWO)
-    return _sum_halves(work, row, size, _ONE << index(qubit))
+    a, b, stride = 0.0, 0j, _ONE << index(qubit)
+    # All pairs this far apart are multiplied and half dropped, which vectorises for any qubit.
+    for i in range(index(size) - stride):
+        j, kept = index(i) + stride, 0.0 if index(i) & stride else 1.0
+        low, high = _get(work, row, i), _get(work, row, j)
+        co_low, co_high = _get(work, row + _COTANGENT, i), _get(work, row + _COTANGENT, j)
+        a += kept * (low * co_low.conjugate() - high * co_high.conjugate()).imag
+        term = high * co_low.conjugate() - low.conjugate() * co_high
+        b += complex(kept * term.real, kept * term.imag)
+    return complex(0.0, a), b
 
 
 @_inlined
@@ -356,8 +367,9 @@ def sweep(
                     if varies or sample == len(row_values) - 1:
                         cross = _pair(crosses, p)
                         _block_slopes(factors, factor_angles, turns, start, stop, cross, slopes)
-                for r in range(row, row + last + 1, _COTANGENT):
-                    _apply_block(work, r, size, detail, _pair(blocks, p))
+                if differentiate:
+                    _apply_block(work, row + _COTANGENT, size, detail, _pair(blocks, p))
+                row ^= _apply_block(work, row, size, detail, _pair(blocks, p))
             elif kind == PHASES:
                 if wanted:
                     _phase_slopes(work, row, size, terms, start, stop, slopes)
