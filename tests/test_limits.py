@@ -6,6 +6,8 @@ import sys
 
 import pytest
 
+import qiskit_alphagamma as ag
+
 OVERSIZED = """
 import resource
 resource.setrlimit(resource.RLIMIT_AS, (4 * 2**30, 4 * 2**30))
@@ -65,6 +67,12 @@ def run(script):
 @pytest.mark.skipif(sys.platform != "linux", reason="only Linux enforces the cap")
 def test_oversized_requests_are_refused():
     run(OVERSIZED)
+
+
+def test_every_public_name_exists():
+    assert all(getattr(ag, name) for name in ag.__all__)
+    assert set(ag.__all__) <= set(dir(ag))
+    assert not hasattr(ag, "nothing")
 
 
 def test_import_loads_no_library_that_aer_does_not():

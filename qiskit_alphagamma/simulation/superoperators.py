@@ -36,15 +36,21 @@ def superoperator(noise: Any) -> Array:
 
 
 def _mixture(error: QuantumError) -> Array:
-    """Aer builds one superoperator for each branch; all unitary branches take one product here."""
+    """Aer builds a superoperator for each branch. Here, Kraus operators take one product in all."""
     dim = 2**error.num_qubits
     total = np.zeros((dim**2, dim**2), complex)
-    unitaries = []
+    operators = []
     for circuit, probability in zip(error.circuits, error.probabilities, strict=True):
         if all(isinstance(item.operation, Gate) for item in circuit.data):
-            unitaries.append(np.sqrt(probability) * Operator(circuit).data)
+            operators.append(np.sqrt(probability) * Operator(circuit).data)
+        elif (
+            len(circuit) == 1
+            and circuit[0].name == "kraus"
+            and [*circuit[0].qubits] == circuit.qubits
+        ):
+            operators.extend(np.sqrt(probability) * np.array(circuit[0].params))
         else:
             total += probability * SuperOp(circuit).data
-    kraus = np.reshape(unitaries, (-1, dim, dim))
+    kraus = np.reshape(operators, (-1, dim, dim))
     total += np.tensordot(kraus.conj(), kraus, (0, 0)).swapaxes(1, 2).reshape(total.shape)
     return total
