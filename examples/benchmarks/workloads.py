@@ -93,7 +93,30 @@ def reuploading(n=6, layers=5):
             qml.RY(w[3 * i] * x[..., i % n] + w[3 * i + 1], i % n)
             qml.CRX(w[3 * i + 2], [i % n, (i + 1) % n])
 
-    return Workload("re-uploading", circuit, gates, 256, 2)
+    return Workload("re-uploading, 6 qubits", circuit, gates, 256, 2)
+
+
+def reuploading_layers(n=7, layers=4):
+    x, w = ParameterVector("x", n), ParameterVector("w", 2 * n * layers)
+    circuit = QuantumCircuit(n)
+    for layer in range(layers):
+        for q in range(n):
+            circuit.rx(x[(q + layer) % n], q)
+            circuit.ry(w[2 * (n * layer + q)], q)
+            circuit.rz(w[2 * (n * layer + q) + 1], q)
+        for q in range(n):
+            circuit.cx(q, (q + 1) % n)
+
+    def gates(x, w):
+        for layer in range(layers):
+            for q in range(n):
+                qml.RX(x[..., (q + layer) % n], q)
+                qml.RY(w[2 * (n * layer + q)], q)
+                qml.RZ(w[2 * (n * layer + q) + 1], q)
+            for q in range(n):
+                qml.CNOT([q, (q + 1) % n])
+
+    return Workload("re-uploading, 7 qubits", circuit, gates, 256, 2)
 
 
 def su2(name, n, reps, samples):
@@ -124,4 +147,4 @@ def one_tiny_sample():
     return su2("one sample, 4 qubits", 4, 2, 1)
 
 
-ALL = [w1, w2, w3, reuploading, sixteen_qubits, one_sample, one_tiny_sample]
+ALL = [w1, w2, w3, reuploading, reuploading_layers, sixteen_qubits, one_sample, one_tiny_sample]
