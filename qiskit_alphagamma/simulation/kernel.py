@@ -28,7 +28,8 @@ index: Any = np.uint64
 signed: Any = np.int64
 _ONE, _TWO, _FOUR = index(1), index(2), index(4)
 
-_OPTIONS = {"fastmath": True, "nogil": True, "error_model": "numpy"}
+# No fast maths: under it, freshly compiled and cached code differ in their last bits.
+_OPTIONS = {"fastmath": False, "nogil": True, "error_model": "numpy"}
 # Helpers are never called from Python and allocate nothing, so they need no wrappers, which take
 # time to compile, and no reference counts, which would double the cost of a gate on few qubits.
 _HELPER = {**_OPTIONS, "no_cpython_wrapper": True, "no_cfunc_wrapper": True, "_nrt": False}
@@ -36,6 +37,11 @@ _HELPER = {**_OPTIONS, "no_cpython_wrapper": True, "no_cfunc_wrapper": True, "_n
 
 def _compiled(function: Function) -> Function:
     return cast(Function, njit(function, **_HELPER))
+
+
+def _summing(function: Function) -> Function:
+    """For the sums in a gradient, which vectorise only if their terms may be reordered."""
+    return cast(Function, njit(function, **{**_HELPER, "fastmath": True}))
 
 
 def _inlined(function: Function) -> Function:
@@ -130,7 +136,7 @@ def _apply_block(work: Array, row: int, size: int, qubit: int, m: Pair) -> int:
     return 0
 
 
-@_compiled
+@_summing
 def _cross(work: Array, row: int, size: int, qubit: int) -> Pair:
     """The traceless part of |ψ⟩⟨λ| − |λ⟩⟨ψ| on `qubit`, which gives all of a block's slopes."""
     a, b, stride = 0.0, 0j, _ONE << index(qubit)
@@ -219,7 +225,7 @@ def _apply_phases(work: Array, row: int, table: int, size: int, direction: float
         _put(work, row, i, _get(work, row, i) * complex(phase.real, direction * phase.imag))
 
 
-@_compiled
+@_summing
 def _phase_slopes(
     work: Array, row: int, size: int, terms: Array, start: int, stop: int, slopes: Array
 ) -> None:
