@@ -75,11 +75,8 @@ class Model:
         count = encoder.num_features
         require_dense(qubit_count(2 * count - 1), f"A quadratic form in {count} features")
         matrices = np.empty((self.num_classes, count, count))
-        for rows in chunks(count, effects.dim, effects.batch_rows):
-            basis = encoder.embed(np.eye(rows.stop - rows.start, count, rows.start))
-            pull = effects.linearize(basis)[1]
-            for k, unit in enumerate(np.eye(self.num_classes)):
-                matrices[k, rows] = pull(np.tile(unit, (len(basis), 1)))[:, encoder.positions].real
+        for k, rows, columns in effects.columns(encoder.positions):
+            matrices[k, rows] = columns[:, encoder.positions].real
         return DenseEffects((matrices + matrices.swapaxes(1, 2)) / 2)
 
     @cached_property

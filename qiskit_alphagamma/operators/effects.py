@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from functools import cached_property
 from typing import TypeAlias
 
 import numpy as np
 
-from .arrays import Array, chunks, qubit_count
+from .arrays import Array, chunks, one_hot, qubit_count
 from .limits import require_dense, require_memory
 
 #: Takes coefficients c (N, K) to the rows Σ_k c_ik M_k ψ_i.
@@ -91,12 +91,17 @@ class Effects(ABC):
         require_memory(16 * self.num_classes * self.dim**2, what, "Use fewer classes or qubits.")
         return self._matrices()
 
-    def _matrices(self) -> Array:
-        matrices = np.empty((self.num_classes, self.dim, self.dim), complex)
-        for rows in chunks(self.dim, self.dim, self.batch_rows):
-            basis = np.eye(rows.stop - rows.start, self.dim, rows.start, dtype=complex)
+    def columns(self, indices: Array) -> Iterator[tuple[int, slice, Array]]:
+        """(k, rows, the rows M_k|b⟩ for b in indices[rows]), in pieces of bounded memory."""
+        for rows in chunks(len(indices), self.dim, self.batch_rows):
+            basis = one_hot(indices[rows], self.dim).astype(float)
             pull = self.linearize(basis)[1]
             for k, unit in enumerate(np.eye(self.num_classes)):
-                # M e_i is column i, which is the conjugate of row i.
-                matrices[k, rows] = pull(np.tile(unit, (len(basis), 1))).conj()
+                yield k, rows, pull(np.tile(unit, (len(basis), 1)))
+
+    def _matrices(self) -> Array:
+        matrices = np.empty((self.num_classes, self.dim, self.dim), complex)
+        for k, rows, columns in self.columns(np.arange(self.dim)):
+            # A column is the conjugate of its row.
+            matrices[k, rows] = columns.conj()
         return matrices

@@ -21,7 +21,7 @@ from .device_noise import DeviceNoise
 from .flattening import AMPLITUDE_NAMES, Leaf, flatten, parameters_of
 from .lowering import lower
 from .program import Program
-from .stages import circuit_stage
+from .stages import UnitaryStage, circuit_stage
 
 #: Squared lengths between this and its reciprocal can be normalised without losing precision.
 LEAST_SQUARED_NORM = 1e-280
@@ -67,7 +67,7 @@ class AmplitudeEncoder(FeatureEncoder):
     def __init__(self, positions: Array, num_qubits: int, tail: tuple[Stage, ...]) -> None:
         self.positions, self.dim, self.tail = positions, 2**num_qubits, tail
         self.num_features = len(positions)
-        self.is_noisy = not all(hasattr(stage, "forward") for stage in tail)
+        self.is_noisy = not all(isinstance(stage, UnitaryStage) for stage in tail)
 
     def embed(self, vectors: Array) -> Array:
         """Vectors over the features as vectors of the register."""
