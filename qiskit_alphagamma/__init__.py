@@ -5,49 +5,46 @@ from typing import TYPE_CHECKING
 
 from . import datasets
 from .attacks.evasion import AttackResult, fgsm, pgd
-from .certificates.calibration import NoiseCalibration, calibrate_noise
 from .certificates.certify import certify
-from .certificates.characterize import characterize
 from .certificates.counts import certify_counts
-from .certificates.privacy import PrivacyLoss, privacy_loss
-from .certificates.published import depolarizing_epsilon, epsilon_bound, random_rotation_epsilon
-from .certificates.reach import trace_distance_bound
+from .certificates.features.state_distance import trace_distance_bound
 from .certificates.result import Certificate, CountsCertificate
-from .channels.alpha_gamma import AlphaGammaChannel
 from .channels.standard import DepolarizingChannel, random_rotation_channel
-from .classifiers.circuits import amplitude_encoding, angle_encoding, strongly_entangling_layers
-from .classifiers.classifier import QuantumClassifier
+from .classifier import QuantumClassifier
 from .classifiers.readout import Readout
-from .operators.characterization import Characterization
-from .training.adam import train
+from .defences.alpha_gamma import AlphaGammaChannel
+from .defences.training import train
+from .encodings.library import amplitude_encoding, angle_encoding, strongly_entangling_layers
+from .privacy.calibration import NoiseCalibration, calibrate_noise
+from .privacy.characterization import Characterization, characterize, characterize_noise
+from .privacy.loss import PrivacyLoss, privacy_loss
+from .privacy.published import depolarizing_epsilon, epsilon_bound, random_rotation_epsilon
 
 if TYPE_CHECKING:
-    from .channels.characterization import characterize_noise
-    from .channels.running import sample, to_aer
-    from .evaluation.auditing import audit
-    from .evaluation.estimator import RobustQuantumClassifier
-    from .evaluation.measuring import DefenceResult
-    from .evaluation.plots import plot_accuracy, plot_radii, plot_sweep
-    from .evaluation.report import AuditReport
-    from .evaluation.sweeping import sweep
-    from .evaluation.verification import Verification, verify
+    from .auditing.audit import audit
+    from .auditing.measuring import DefenceResult
+    from .auditing.report.plots import plot_accuracy, plot_radii, plot_sweep
+    from .auditing.report.report import AuditReport
+    from .auditing.sweep import sweep
+    from .estimator import RobustQuantumClassifier
+    from .execution.aer import sample, to_aer
     from .storage.files import load, save
+    from .verification import Verification, verify
 else:
     # These load on first use, so that importing the package costs little more than importing Aer.
     _LAZY = {
-        "characterize_noise": ".channels.characterization",
-        "sample": ".channels.running",
-        "to_aer": ".channels.running",
-        "audit": ".evaluation.auditing",
-        "RobustQuantumClassifier": ".evaluation.estimator",
-        "DefenceResult": ".evaluation.measuring",
-        "plot_accuracy": ".evaluation.plots",
-        "plot_radii": ".evaluation.plots",
-        "plot_sweep": ".evaluation.plots",
-        "AuditReport": ".evaluation.report",
-        "sweep": ".evaluation.sweeping",
-        "Verification": ".evaluation.verification",
-        "verify": ".evaluation.verification",
+        "sample": ".execution.aer",
+        "to_aer": ".execution.aer",
+        "audit": ".auditing.audit",
+        "RobustQuantumClassifier": ".estimator",
+        "DefenceResult": ".auditing.measuring",
+        "plot_accuracy": ".auditing.report.plots",
+        "plot_radii": ".auditing.report.plots",
+        "plot_sweep": ".auditing.report.plots",
+        "AuditReport": ".auditing.report.report",
+        "sweep": ".auditing.sweep",
+        "Verification": ".verification",
+        "verify": ".verification",
         "load": ".storage.files",
         "save": ".storage.files",
     }

@@ -143,8 +143,7 @@ def load_breast_cancer(frame: Any = None, *, seed: int | None = 0) -> Split:
 
 
 def _unit_rows(X: Array) -> Array:
-    rows: Array = X / np.linalg.norm(X, axis=1, keepdims=True)
-    return rows
+    return X / np.linalg.norm(X, axis=1, keepdims=True)
 
 
 def _split(X: Array, y: Array, train_size: int, rng: np.random.Generator) -> Split:

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from ..arguments import check_integer, check_number, check_seed
-from ..classifiers.classifier import QuantumClassifier, label_indices, model_of
+from ..classifier import QuantumClassifier, label_indices, model_of
 from ..operators.arrays import Array
 from ..operators.limits import require_memory
 from .search import Goal, search, steepest_direction

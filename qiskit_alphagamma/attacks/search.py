@@ -6,7 +6,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..operators.arrays import TIE_TOLERANCE, Array, leads, one_hot
+from ..operators.arrays import Array, leads, one_hot
+from ..operators.tolerances import TIE_TOLERANCE
 from .threat import Threat
 
 # A slope this small, against the spread of the probabilities, is rounding error.
@@ -46,8 +47,7 @@ class Goal:
         """One-hot rows for the other class that is `rank` places below the most likely one."""
         count = probabilities.shape[1]
         others = np.where(one_hot(self.classes, count), np.inf, -probabilities)
-        result: Array = one_hot(np.argsort(others, axis=1)[:, rank], count) * 1.0
-        return result
+        return one_hot(np.argsort(others, axis=1)[:, rank], count) * 1.0
 
 
 def steepest_direction(

@@ -43,8 +43,7 @@ def check_bounds(bounds: Any, inputs: Array) -> tuple[Array, Array]:
 
 
 def _lengths(vectors: Array) -> Array:
-    result: Array = np.linalg.norm(vectors, axis=1, keepdims=True)
-    return result
+    return np.linalg.norm(vectors, axis=1, keepdims=True)
 
 
 @dataclass(frozen=True, eq=False)
@@ -66,19 +65,16 @@ class Threat:
         blocked = np.where(gradient > 0, points >= self.high, points <= self.low)
         gradient = np.where(blocked, 0.0, np.nan_to_num(gradient))
         if self.norm == "linf":
-            signs: Array = np.sign(gradient)
-            return signs
+            return np.sign(gradient)
         gradient /= np.maximum(abs(gradient).max(axis=1, keepdims=True), np.finfo(float).tiny)
-        unit: Array = gradient / np.maximum(_lengths(gradient), 0.5)
-        return unit
+        return gradient / np.maximum(_lengths(gradient), 0.5)
 
     def random_offsets(self, rng: np.random.Generator, shape: tuple[int, ...]) -> Array:
         """Uniform points of the unit ball."""
         if self.norm == "linf":
             return rng.uniform(-1, 1, shape)
         normal = rng.normal(size=shape)
-        result: Array = normal / _lengths(normal) * rng.random((shape[0], 1)) ** (1 / shape[1])
-        return result
+        return normal / _lengths(normal) * rng.random((shape[0], 1)) ** (1 / shape[1])
 
     def project(self, origins: Array, offsets: Array, budget: float) -> Array:
         """Allowed points near `origins + offsets`."""

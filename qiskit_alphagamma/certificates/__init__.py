@@ -1,1 +1,1 @@
-"""What can be proved about a classifier: robustness radii and privacy."""
+"""Proofs that a label cannot change."""

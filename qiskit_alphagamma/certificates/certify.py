@@ -5,18 +5,18 @@ from typing import Any
 import numpy as np
 
 from ..arguments import check_option
-from ..classifiers.classifier import QuantumClassifier, label_indices, model_of
+from ..classifier import QuantumClassifier, label_indices, model_of
 from ..classifiers.model import Model
+from ..encodings.encoding import AmplitudeEncoding, CircuitEncoding
 from ..operators.arrays import Array, frozen, winners
-from ..simulation.encoders import AmplitudeEncoder, CircuitEncoder
-from .amplitude import AmplitudeBounds
-from .characterize import characterize_effects
-from .circuits import CircuitBounds
+from ..privacy.characterization import characterize_effects
+from ..privacy.published import paper_radius
 from .counterexamples import CounterexampleFinder
-from .published import paper_radius
-from .reach import NORMS
+from .features.amplitude import AmplitudeProver
+from .features.first_order import FirstOrderProver
+from .features.state_distance import NORMS
 from .result import Certificate
-from .state_radii import StateRadii, encoded_radii, infidelity_radius, trace_radius
+from .states.radii import StateRadii, encoded_radii, infidelity_radius, trace_radius
 
 METRICS = ("trace", "infidelity", *NORMS)
 
@@ -82,12 +82,12 @@ def require_metric(model: Model, metric: str, function: str) -> None:
         model.require_input_state(what)
 
 
-def feature_bounds(model: Model) -> AmplitudeBounds | CircuitBounds:
+def prover_for(model: Model) -> AmplitudeProver | FirstOrderProver:
     """The bounds that suit the encoding of `model`, which takes features."""
-    if isinstance(model.encoder, AmplitudeEncoder):
-        return AmplitudeBounds(model, model.encoder)
-    assert isinstance(model.encoder, CircuitEncoder)
-    return CircuitBounds(model, model.encoder)
+    if isinstance(model.encoder, AmplitudeEncoding):
+        return AmplitudeProver(model, model.encoder)
+    assert isinstance(model.encoder, CircuitEncoding)
+    return FirstOrderProver(model, model.encoder)
 
 
 def _radii(
@@ -101,7 +101,7 @@ def _radii(
         return encoded_radii(model, inputs, infidelity_radius)
     if metric == "trace":
         return *encoded_radii(model, inputs, trace_radius)[:2], None
-    bounds = feature_bounds(model)
-    if metric == "l2" and isinstance(bounds, AmplitudeBounds) and bounds.is_exact:
+    bounds = prover_for(model)
+    if metric == "l2" and isinstance(bounds, AmplitudeProver) and bounds.is_exact:
         return bounds.cone_radii(inputs)
     return *bounds.radii(inputs, metric), None

@@ -5,10 +5,10 @@ import numpy as np
 from ..classifiers.model import Model
 from ..operators.arrays import Array, chunks
 from ..operators.limits import require_memory
-from .amplitude import nearest_rival_features
-from .regions import lead_coefficients
+from .features.amplitude import nearest_rival_features
+from .features.regions import lead_coefficients
 from .snapshot import Snapshot
-from .state_radii import StateRadii, nearest_rival_states
+from .states.radii import StateRadii, nearest_rival_states
 
 
 class CounterexampleFinder:

@@ -6,18 +6,18 @@ from typing import Any
 import numpy as np
 
 from ..arguments import check_number, check_option
-from ..classifiers.classifier import QuantumClassifier, model_of
+from ..classifier import QuantumClassifier, model_of
 from ..classifiers.inputs import as_numbers
 from ..classifiers.labels import class_indices
 from ..classifiers.model import Model
 from ..operators.arrays import Array, frozen
 from ..operators.limits import require_memory
+from ..operators.tolerances import LEAD_FLOOR
+from ..privacy.probability_ranges import contraction, single_classes
 from .certify import METRICS, require_metric
-from .events import contraction, single_classes
-from .reach import NORMS, reach
+from .features.angle_bounds import largest_budget
+from .features.state_distance import NORMS, state_distance
 from .result import CountsCertificate
-from .rounding import LEAD_FLOOR
-from .turning import largest_budget
 
 # The chance of wrongly refusing a classifier as the source of the counts.
 _FALSE_ALARM = 1e-12
@@ -140,7 +140,9 @@ def _feature_radius(model: Model | None, X: Any, norm: str, distance: Array) -> 
             f"X has {len(inputs)} samples, but counts has {len(distance)}. Pass one row for each."
         )
     limit = np.minimum(distance, 1)
-    return largest_budget(lambda budget: reach(model, inputs, budget, norm) < limit, len(inputs))
+    return largest_budget(
+        lambda budget: state_distance(model, inputs, budget, norm) < limit, len(inputs)
+    )
 
 
 def _check_counts(counts: Any, num_classes: int | None) -> Array:

@@ -31,5 +31,4 @@ class Snapshot:
 def _fingerprint(inputs: Array) -> Array:
     """Each row's product with one fixed random vector."""
     rows = inputs.reshape(len(inputs), -1)
-    result: Array = rows @ np.random.default_rng(0).normal(size=rows.shape[1]).astype(rows.dtype)
-    return result
+    return rows @ np.random.default_rng(0).normal(size=rows.shape[1]).astype(rows.dtype)

@@ -1,1 +1,1 @@
-"""Noise channels as Aer errors, and running classifiers on Aer."""
+"""The types of noise channel, each a stage and an error for Aer."""

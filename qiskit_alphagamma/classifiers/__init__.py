@@ -1,1 +1,1 @@
-"""Classifiers, their readouts and encodings, training and importers."""
+"""The parts of a classifier, and the checks of what users give it."""

@@ -7,7 +7,7 @@ from qiskit.quantum_info import DensityMatrix, Statevector
 
 from ..operators.arrays import Array, chunks, dagger, real_dot
 from ..operators.states import density_matrices
-from ..simulation.encoders import LEAST_SQUARED_NORM
+from ..operators.tolerances import LEAST_SQUARED_NORM
 
 # States this close to valid are used as they are.
 _EXACT = 1e-12
@@ -147,10 +147,7 @@ def _repaired_matrices(matrices: Array, first_row: int) -> Array | None:
     complaint = "has the eigenvalue {:.3g}, but a density matrix must be positive semidefinite."
     _refuse_worst(-values[:, 0], values[:, 0], first_row, complaint)
     values = np.maximum(values, 0)
-    result: Array = (
-        columns * (values / values.sum(axis=1, keepdims=True))[:, None] @ dagger(columns)
-    )
-    return result
+    return columns * (values / values.sum(axis=1, keepdims=True))[:, None] @ dagger(columns)
 
 
 def _are_positive(matrices: Array) -> bool:

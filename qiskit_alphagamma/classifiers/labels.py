@@ -71,8 +71,7 @@ def class_indices(y: Any, classes: Array, num_samples: int, name: str) -> Array:
         columns, names = list(getattr(y, "columns", ())), classes.tolist()
         if set(columns) == set(names):
             ones = ones[:, [columns.index(label) for label in names]]
-        indices: Array = ones.argmax(axis=1)
-        return indices
+        return ones.argmax(axis=1)
     if labels.dtype == object:
         distinct_labels(labels, num_samples, name)
     indices = np.full(num_samples, -1)

@@ -9,18 +9,18 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
+from ..encodings.encoding import (
+    AmplitudeEncoding,
+    CircuitEncoding,
+    Encoding,
+    FeatureEncoding,
+    normalisation_gradient,
+)
 from ..operators.arrays import Array, chunks, qubit_count
 from ..operators.dense import DenseEffects
 from ..operators.effects import Effects, Pullback
 from ..operators.limits import require_dense
 from ..operators.stages import Stage, pull_back_through, push_through
-from ..simulation.encoders import (
-    AmplitudeEncoder,
-    CircuitEncoder,
-    Encoder,
-    FeatureEncoder,
-    normalisation_gradient,
-)
 from ..simulation.program import Program
 from ..simulation.stages import CircuitStage, circuit_stage
 from .inputs import check_features, check_states, require_amplitudes
@@ -36,7 +36,7 @@ _MAX_FOLDED_FEATURES = 64
 class Model:
     """encoder → `pre` → ansatz → `post` → `measurement`."""
 
-    encoder: Encoder
+    encoder: Encoding
     pre: tuple[Stage, ...]
     program: Program
     post: tuple[Stage, ...]
@@ -71,7 +71,7 @@ class Model:
     def feature_effects(self) -> DenseEffects:
         """For amplitude encoding, real matrices Q_k with p_k(x) = xᵀQ_k x / xᵀx."""
         encoder, effects = self.encoder, self._loaded_effects
-        assert isinstance(encoder, AmplitudeEncoder)
+        assert isinstance(encoder, AmplitudeEncoding)
         count = encoder.num_features
         require_dense(qubit_count(2 * count - 1), f"A quadratic form in {count} features")
         matrices = np.empty((self.num_classes, count, count))
@@ -83,7 +83,7 @@ class Model:
     def _is_folded(self) -> bool:
         encoder = self.encoder
         return (
-            isinstance(encoder, AmplitudeEncoder) and encoder.num_features <= _MAX_FOLDED_FEATURES
+            isinstance(encoder, AmplitudeEncoding) and encoder.num_features <= _MAX_FOLDED_FEATURES
         )
 
     def require_input_state(self, what: str) -> None:
@@ -94,8 +94,8 @@ class Model:
                 '("l2" or "linf"), and attach noise after the circuit.'
             )
 
-    def require_features(self, what: str) -> FeatureEncoder:
-        if not isinstance(self.encoder, FeatureEncoder):
+    def require_features(self, what: str) -> FeatureEncoding:
+        if not isinstance(self.encoder, FeatureEncoding):
             raise ValueError(
                 f"{what} works on features, and this classifier takes states as inputs. Use "
                 'certify with metric="infidelity" for the closest states that change its labels.'
@@ -112,14 +112,14 @@ class Model:
                 f"{list(self.feature_names)}. Select those, in that order."
             )
         features = check_features(X, self.encoder.num_features)
-        if isinstance(self.encoder, AmplitudeEncoder):
+        if isinstance(self.encoder, AmplitudeEncoding):
             require_amplitudes(features)
         return features
 
     def check_encodable(self, X: Any) -> Array:
         """`check_inputs`, for callers that never compute the states, which would check the rest."""
         inputs = self.check_inputs(X)
-        if isinstance(self.encoder, FeatureEncoder):
+        if isinstance(self.encoder, FeatureEncoding):
             undefined = self.encoder.undefined(inputs, self.weights).any(axis=1)
             if undefined.any():
                 # Encoding such a row raises the error that names its feature and the angle.
@@ -172,7 +172,7 @@ class Model:
         def pull_to_inputs(coefficients: Array) -> Array:
             encoder = self.require_features("A gradient")
             arguments = inputs, self.weights, states, pull(coefficients)
-            if in_sources and isinstance(encoder, CircuitEncoder):
+            if in_sources and isinstance(encoder, CircuitEncoding):
                 return encoder.source_gradient(*arguments).rows
             return encoder.feature_gradient(*arguments)
 
@@ -189,8 +189,7 @@ def measure(effects: Effects, states: Array) -> tuple[Array, Pullback]:
 def cross_entropy_cotangent(targets: Array, probabilities: Array) -> Array:
     """The derivative of -Σ targets·ln(probabilities) in the probabilities."""
     # Below this, a probability is rounding error.
-    result: Array = targets / np.minimum(-probabilities, -1e-15)
-    return result
+    return targets / np.minimum(-probabilities, -1e-15)
 
 
 def column_names(X: Any) -> tuple[str, ...] | None:

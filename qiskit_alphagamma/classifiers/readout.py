@@ -221,13 +221,11 @@ def _hermitian(name: str, operators: Any) -> Array:
     require_dense(qubit_count(matrices.shape[1]), name)
     if not abs(matrices - dagger(matrices)).max() <= _TOLERANCE * abs(matrices).max():
         raise ValueError(f"{name} must be finite and Hermitian.")
-    result: Array = (matrices + dagger(matrices)) / 2
-    return result
+    return (matrices + dagger(matrices)) / 2
 
 
 def _two_effects(observable: Array, identity: Array, eigenvalues: Array) -> Array:
     norm = abs(eigenvalues).max()
     if norm == 0:
         raise ValueError("op is zero, so it tells no classes apart. Pass another observable.")
-    result: Array = np.array([identity - observable / norm, identity + observable / norm]) / 2
-    return result
+    return np.array([identity - observable / norm, identity + observable / norm]) / 2

@@ -10,11 +10,11 @@ from qiskit import QuantumCircuit
 from qiskit.circuit import Parameter
 from qiskit_aer.noise import NoiseModel
 
+from ..encodings.encoding import compile_encoding, leaves_under
 from ..operators.arrays import Array, Qubits, frozen
 from ..operators.limits import require_width
 from ..operators.stages import Stage
 from ..simulation.device_noise import DeviceNoise
-from ..simulation.encoders import compile_encoder, leaves_under
 from ..simulation.lowering import lower
 from .inputs import as_numbers, require_finite
 from .model import Model
@@ -47,7 +47,7 @@ class Specification:
         width, devices = self.ansatz.num_qubits, self.devices()
         require_width(width, "The circuit", "Use fewer qubits, or features, or amplitude_encoding.")
         require_readable(self.readout, width)
-        encoder = compile_encoder(self.encoding, self.input_params, self.weight_params, devices)
+        encoder = compile_encoding(self.encoding, self.input_params, self.weight_params, devices)
         leaves = leaves_under(self.ansatz, devices)
         for device in devices:
             encoding = [] if self.encoding is None else leaves_under(self.encoding, devices)

@@ -10,11 +10,11 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-Array: TypeAlias = NDArray[Any]
-Qubits: TypeAlias = tuple[int, ...]
+from .tolerances import TIE_TOLERANCE
 
-#: Class probabilities closer than this are a tie, which is never correct and never robust.
-TIE_TOLERANCE = 1e-12
+# NumPy's stubs type most arithmetic as Any, which mypy lets a function return only if it says so.
+Array: TypeAlias = NDArray[Any] | Any
+Qubits: TypeAlias = tuple[int, ...]
 
 # Entries in a chunk of states: 4 MB of complex numbers stay in the cache.
 _CHUNK_ENTRIES = 2**18
@@ -41,15 +41,14 @@ def dagger(matrices: Array) -> Array:
 
 def real_dot(left: Array, right: Array) -> Array:
     """Re ⟨left|right⟩ along the last axis."""
-    result: Array = np.vecdot(left, right).real
-    return result
+    return np.vecdot(left, right).real
 
 
 def product(rows: Array, matrix: Array) -> Array:
     """`rows @ matrix`, without the complex copy that NumPy makes of a large real `matrix`."""
     if rows.dtype.kind == "c" and matrix.dtype.kind != "c":
         parts = np.concatenate([rows.real, rows.imag]) @ matrix
-        result: Array = parts[: len(rows)] + 1j * parts[len(rows) :]
+        result = parts[: len(rows)] + 1j * parts[len(rows) :]
     else:
         result = rows @ matrix
     return result
@@ -63,8 +62,7 @@ def frozen(array: Array) -> Array:
 
 def one_hot(labels: Array, num_classes: int) -> Array:
     """A boolean row for each class index."""
-    result: Array = labels[:, None] == np.arange(num_classes)
-    return result
+    return labels[:, None] == np.arange(num_classes)
 
 
 def leads(probabilities: Array, labels: Array) -> Array:
@@ -72,12 +70,10 @@ def leads(probabilities: Array, labels: Array) -> Array:
     rows = np.arange(len(labels))
     rivals = probabilities.copy()
     rivals[rows, labels] = -np.inf
-    result: Array = probabilities[rows, labels] - rivals.max(axis=1)
-    return result
+    return probabilities[rows, labels] - rivals.max(axis=1)
 
 
 def winners(probabilities: Array) -> Array:
     """Each row's most likely class. A tie goes to the first class, not to rounding error."""
     best = probabilities.max(axis=1, keepdims=True)
-    result: Array = (probabilities >= best - TIE_TOLERANCE).argmax(axis=1)
-    return result
+    return (probabilities >= best - TIE_TOLERANCE).argmax(axis=1)

@@ -16,12 +16,10 @@ class DenseSpectrum(Spectrum):
         self._bras = self.columns.conj()
 
     def populations(self, vectors: Array) -> Array:
-        result: Array = np.abs(vectors @ self._bras) ** 2
-        return result
+        return np.abs(vectors @ self._bras) ** 2
 
     def transform(self, vectors: Array, factors: Array) -> Array:
-        result: Array = (vectors @ self._bras * factors) @ self.columns.T
-        return result
+        return (vectors @ self._bras * factors) @ self.columns.T
 
     def eigenvector(self, index: int) -> Array:
         return self.columns[:, index]
@@ -41,8 +39,7 @@ class DenseEffects(Effects):
         images = product(vectors, self._stacked).reshape(len(vectors), self.num_classes, self.dim)
 
         def pull(coefficients: Array) -> Array:
-            result: Array = np.einsum("nk,nkd->nd", coefficients, images)
-            return result
+            return np.einsum("nk,nkd->nd", coefficients, images)
 
         return real_dot(vectors[:, None, :], images), pull
 
@@ -57,5 +54,4 @@ class DenseEffects(Effects):
         return DenseEffects(np.tensordot(matrix, self.matrices, 1))
 
     def mean_eigenvalues(self) -> Array:
-        result: Array = np.trace(self.matrices, axis1=1, axis2=2).real / self.dim
-        return result
+        return np.trace(self.matrices, axis1=1, axis2=2).real / self.dim

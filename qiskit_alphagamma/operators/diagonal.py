@@ -9,8 +9,7 @@ from .effects import Effects, Pullback, Spectrum
 
 
 def _intensities(vectors: Array) -> Array:
-    result: Array = vectors.real**2 + vectors.imag**2
-    return result
+    return vectors.real**2 + vectors.imag**2
 
 
 class DiagonalSpectrum(Spectrum):
@@ -25,14 +24,10 @@ class DiagonalSpectrum(Spectrum):
         return np.add.reduceat(_intensities(vectors)[:, self._order], self._starts, axis=1)
 
     def transform(self, vectors: Array, factors: Array) -> Array:
-        result: Array = vectors * factors[:, self._group]
-        return result
+        return vectors * factors[:, self._group]
 
     def eigenvector(self, index: int) -> Array:
-        result: Array = np.eye(
-            1, len(self._group), self._order[self._starts[index]], dtype=complex
-        )[0]
-        return result
+        return np.eye(1, len(self._group), self._order[self._starts[index]], dtype=complex)[0]
 
 
 class DiagonalEffects(Effects):
@@ -44,8 +39,7 @@ class DiagonalEffects(Effects):
 
     def linearize(self, vectors: Array) -> tuple[Array, Pullback]:
         def pull(coefficients: Array) -> Array:
-            result: Array = (coefficients @ self.table) * vectors
-            return result
+            return (coefficients @ self.table) * vectors
 
         return _intensities(vectors) @ self.table.T, pull
 
@@ -56,9 +50,7 @@ class DiagonalEffects(Effects):
         return DiagonalEffects(matrix @ self.table)
 
     def mean_eigenvalues(self) -> Array:
-        result: Array = self.table.mean(axis=1)
-        return result
+        return self.table.mean(axis=1)
 
     def _matrices(self) -> Array:
-        result: Array = self.table[:, :, None] * np.eye(self.dim)
-        return result
+        return self.table[:, :, None] * np.eye(self.dim)

@@ -80,8 +80,7 @@ class Effects(ABC):
         if states.ndim == 2:
             return self.linearize(states)[0]
         flat = self.matrices.reshape(self.num_classes, -1)
-        result: Array = (states.reshape(len(states), -1) @ flat.conj().T).real
-        return result
+        return (states.reshape(len(states), -1) @ flat.conj().T).real
 
     @cached_property
     def matrices(self) -> Array:

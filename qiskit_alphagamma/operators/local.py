@@ -54,8 +54,7 @@ class LocalEffects(Effects):
 
     def total(self, rows: Array) -> Array:
         """Sum what the inner effects gave for the copies of each vector."""
-        result: Array = np.einsum("nck->nk", rows.reshape(-1, self.copies, rows.shape[1]))
-        return result
+        return np.einsum("nck->nk", rows.reshape(-1, self.copies, rows.shape[1]))
 
     @cached_property
     def _widened(self) -> DiagonalEffects | None:
@@ -105,5 +104,4 @@ class LocalSpectrum(Spectrum):
     def eigenvector(self, index: int) -> Array:
         rows = np.zeros((self._effects.copies, self._effects.inner.dim), complex)
         rows[0] = self._inner.eigenvector(index)
-        result: Array = self._effects.from_inner(rows)[0]
-        return result
+        return self._effects.from_inner(rows)[0]

@@ -33,8 +33,7 @@ class LowRankEffects(Effects):
 
         def pull(coefficients: Array) -> Array:
             inside = product(pull_excess(coefficients), self.basis)
-            result: Array = inside + (coefficients @ self.outside)[:, None] * vectors
-            return result
+            return inside + (coefficients @ self.outside)[:, None] * vectors
 
         return excess + real_dot(vectors, vectors)[:, None] * self.outside, pull
 
@@ -46,8 +45,7 @@ class LowRankEffects(Effects):
         return LowRankEffects(self.basis, cores, matrix @ self.outside)
 
     def mean_eigenvalues(self) -> Array:
-        result: Array = self.outside + self._excess.mean_eigenvalues() * self.rank / self.dim
-        return result
+        return self.outside + self._excess.mean_eigenvalues() * self.rank / self.dim
 
 
 class LowRankSpectrum(Spectrum):
@@ -72,15 +70,13 @@ class LowRankSpectrum(Spectrum):
         outside = factors[:, effects.rank :].sum(axis=1, keepdims=True)
         excess = factors[:, : effects.rank] - outside
         inside = self._inside.transform(effects.coordinates(vectors), excess)
-        result: Array = product(inside, effects.basis) + outside * vectors
-        return result
+        return product(inside, effects.basis) + outside * vectors
 
     def eigenvector(self, index: int) -> Array:
         basis, rank = self._effects.basis, self._effects.rank
         if index % len(self.values) < rank:
             inside = self._inside.eigenvector(index % len(self.values))
-            result: Array = product(inside[None], basis)[0].astype(complex)
-            return result
+            return product(inside[None], basis)[0].astype(complex)
         # Among r + 1 coordinates, some combination is orthogonal to all r basis vectors.
         vector = np.zeros(self._effects.dim, complex)
         vector[: rank + 1] = np.linalg.svd(basis[:, : rank + 1])[2][-1]

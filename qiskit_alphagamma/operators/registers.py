@@ -74,7 +74,7 @@ def reduced_states(states: Array, qubits: Qubits) -> Array:
     size = 2 ** len(qubits)
     if states.ndim == 2:
         blocks = split(states, qubits)
-        reduced: Array = blocks.swapaxes(1, 2) @ blocks.conj()
+        reduced = blocks.swapaxes(1, 2) @ blocks.conj()
     else:
         rest = states.shape[1] // size
         bits = _row_and_column_bits(qubits, states.shape[1])

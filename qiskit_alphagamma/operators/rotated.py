@@ -81,5 +81,4 @@ class RotatedSpectrum(Spectrum):
         return self._unitary.backward(self._inner.transform(turned, factors))
 
     def eigenvector(self, index: int) -> Array:
-        vector: Array = self._unitary.backward(self._inner.eigenvector(index)[None])[0]
-        return vector
+        return self._unitary.backward(self._inner.eigenvector(index)[None])[0]

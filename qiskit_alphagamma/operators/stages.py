@@ -101,7 +101,7 @@ class LocalChannel(Stage):
 
     @staticmethod
     def _multiply(matrices: Array, right: Array) -> Array:
-        stacked: Array = matrices.swapaxes(1, 2).reshape(len(matrices), -1) @ right
+        stacked = matrices.swapaxes(1, 2).reshape(len(matrices), -1) @ right
         return stacked.reshape(matrices.shape).swapaxes(1, 2)
 
     def _pull_back_low(self, effects: Effects) -> Effects:
@@ -136,8 +136,7 @@ class LocalChannel(Stage):
 
 def _depolarized(matrices: Array) -> Array:
     dim = matrices.shape[1]
-    result: Array = np.trace(matrices, axis1=1, axis2=2)[:, None, None] * np.eye(dim) / dim
-    return result
+    return np.trace(matrices, axis1=1, axis2=2)[:, None, None] * np.eye(dim) / dim
 
 
 @dataclass(frozen=True, eq=False)
@@ -181,8 +180,7 @@ class MeasurePrepare(Stage):
     def _contract(self, matrices: Array, read: Array, written: Array) -> Array:
         overlaps = np.tensordot(matrices, read.conj(), ([1, 2], [1, 2]))
         prepared = np.tensordot(overlaps, written, 1)
-        result: Array = (1 - self.alpha) * _depolarized(matrices) + self.alpha * prepared
-        return result
+        return (1 - self.alpha) * _depolarized(matrices) + self.alpha * prepared
 
     def _pull_back_low(self, effects: Effects) -> Effects:
         if effects.num_qubits > len(self.qubits):

@@ -11,8 +11,7 @@ def density_matrices(states: Array) -> Array:
     if states.ndim == 3:
         return states
     require_dense(qubit_count(states.shape[1]), "Simulating mixed states")
-    result: Array = states[:, :, None] * states[:, None, :].conj()
-    return result
+    return states[:, :, None] * states[:, None, :].conj()
 
 
 def ensembles(states: Array) -> Array:
@@ -20,8 +19,7 @@ def ensembles(states: Array) -> Array:
     if states.ndim == 2:
         return states[:, None, :]
     weights, columns = np.linalg.eigh(states)
-    result: Array = (columns * np.sqrt(np.maximum(weights, 0))[:, None, :]).swapaxes(1, 2)
-    return result
+    return (columns * np.sqrt(np.maximum(weights, 0))[:, None, :]).swapaxes(1, 2)
 
 
 def weighted_sums(states: Array, weights: Array) -> Array:
@@ -29,5 +27,4 @@ def weighted_sums(states: Array, weights: Array) -> Array:
     if states.ndim == 3:
         return np.tensordot(weights.T, states, 1)
     require_dense(qubit_count(states.shape[1]), "Summing states")
-    result: Array = (weights.T[:, None, :] * states.T) @ states.conj()
-    return result
+    return (weights.T[:, None, :] * states.T) @ states.conj()

@@ -33,8 +33,7 @@ class _Turn(NamedTuple):
         )
         angle, generator = self.scale * value, self.generator
         turned = np.sin(angle) * generator + (1 - np.cos(angle)) * (generator @ generator)
-        result: Array = np.eye(len(generator)) + turned
-        return result
+        return np.eye(len(generator)) + turned
 
 
 @dataclass

@@ -297,7 +297,7 @@ def _load(work: Array, row: int, vectors: Array, sample: int) -> None:
 
 
 @_entry_point
-def sweep(
+def run_tape(
     tape: Tape,
     reverse: bool,
     from_zero: bool,

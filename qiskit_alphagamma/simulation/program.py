@@ -4,9 +4,7 @@ from __future__ import annotations
 
 from functools import cached_property
 
-import numpy as np
-
-from ..operators.arrays import Array, Qubits
+from ..operators.arrays import Qubits
 from ..operators.registers import positions
 from .angles import Angles
 from .density import DensitySimulator
@@ -29,15 +27,6 @@ class Program:
     @cached_property
     def density(self) -> DensitySimulator:
         return DensitySimulator(self.num_qubits, self.gates)
-
-    @cached_property
-    def source_scales(self) -> Array:
-        """For each source, Σ|scale| over its rotations: how fast it turns the angles in all."""
-        scales = np.zeros(self.angles.num_sources)
-        for gate in self.gates:
-            if isinstance(gate, Rotation):
-                scales[gate.source] += abs(gate.scale)
-        return scales
 
     @cached_property
     def fingerprint(self) -> bytes:

@@ -27,9 +27,9 @@ def _kernel() -> tuple[Callable[..., None], int]:
     """The kernel and the thread count. Numba loads slowly, so it waits for the first circuit."""
     from numba import config
 
-    from .kernel import sweep
+    from .kernel import run_tape
 
-    return sweep, config.NUMBA_NUM_THREADS
+    return run_tape, config.NUMBA_NUM_THREADS
 
 
 @cache
@@ -83,7 +83,7 @@ class StatevectorSimulator:
         results = np.empty((len(rows), self.dim), complex)
         given = self._none if vectors is None else _plain(vectors, complex)
         batch = _plain(rows, float), given, self._none, results, self._no_gradient
-        self._sweep(reverse, vectors is None, shared, 0, batch)
+        self._run_kernel(reverse, vectors is None, shared, 0, batch)
         return results
 
     def differentiate(
@@ -106,18 +106,18 @@ class StatevectorSimulator:
         row_gradient = np.zeros(rows.shape)
         states = _plain(outputs, complex), _plain(cotangents, complex)
         batch = _plain(rows, float), *states, self._none, row_gradient
-        total = self._sweep(True, from_zero, shared, len(shared) * want_shared, batch)
+        total = self._run_kernel(True, from_zero, shared, len(shared) * want_shared, batch)
         return SourceGradient(row_gradient, total)
 
-    def _sweep(
+    def _run_kernel(
         self, reverse: bool, from_zero: bool, shared: Array, num_shared: int, batch: Sequence[Array]
     ) -> Array:
         """Run the kernel on `batch`, its arrays over samples, and return the shared gradient."""
-        sweep, threads = _kernel()
+        run_tape, threads = _kernel()
 
         def run_part(part: Sequence[Array]) -> Array:
             total = np.zeros(num_shared)
-            sweep(self._tape, reverse, from_zero, shared, total, *part)
+            run_tape(self._tape, reverse, from_zero, shared, total, *part)
             return total
 
         size = len(batch[0])
@@ -128,8 +128,7 @@ class StatevectorSimulator:
         edges = pairwise(size * i // count for i in range(count + 1))
         first, *others = ([array[start:stop] for array in batch] for start, stop in edges)
         futures = [_pool(os.getpid()).submit(run_part, part) for part in others]
-        total: Array = run_part(first) + sum(future.result() for future in futures)
-        return total
+        return run_part(first) + sum(future.result() for future in futures)
 
 
 def _interleave(vectors: Array) -> Array:
@@ -141,5 +140,4 @@ def _interleave(vectors: Array) -> Array:
 
 def _separate(packed: Array, count: int) -> Array:
     vectors = packed.reshape(len(packed), -1, _LANES).swapaxes(1, 2)
-    result: Array = vectors.reshape(len(packed) * _LANES, -1)[:count]
-    return result
+    return vectors.reshape(len(packed) * _LANES, -1)[:count]

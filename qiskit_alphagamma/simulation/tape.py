@@ -52,8 +52,7 @@ def _target_tables(masks: list[int]) -> list[int]:
 
 
 def _first_columns(matrices: Array) -> Array:
-    result: Array = matrices[:, :, 0] / np.sqrt(np.linalg.det(matrices))[:, None]
-    return result
+    return matrices[:, :, 0] / np.sqrt(np.linalg.det(matrices))[:, None]
 
 
 def pack(passes: list[Pass], num_qubits: int, num_row_sources: int) -> Tape:

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from ..channels.alpha_gamma import AlphaGammaChannel, fit_of, from_fit
-from ..channels.fitting import Fit, Frame
+from ..channels.fitted import Fit, Frame
+from ..defences.alpha_gamma import AlphaGammaChannel, fit_of, from_fit
 from ..operators.dense import DenseEffects
 from ..operators.effects import Effects
 from ..operators.low_rank import LowRankEffects

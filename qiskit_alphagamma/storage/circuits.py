@@ -16,7 +16,7 @@ from qiskit.circuit import Gate, Instruction, Parameter, ParameterExpression
 from qiskit.circuit.library import PauliGate, UnitaryGate, get_standard_gate_name_mapping
 from qiskit.quantum_info import Kraus, Operator
 
-from ..classifiers.circuits import AmplitudeEncoding
+from ..encodings.library import AmplitudeGate
 from ..simulation.flattening import (
     AMPLITUDE_NAMES,
     expansion,
@@ -128,7 +128,7 @@ def _build_gate(reader: Reader, record: Record, symbols: Sequence[ParameterExpre
     params, width = [_value(v, symbols) for v in record.get("params", ())], len(record["qubits"])
     match record["name"]:
         case "amplitude_encoding":
-            return AmplitudeEncoding(params)
+            return AmplitudeGate(params)
         case "block":
             is_gate = record["is_gate"]
             block = (

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from ..classifiers.classifier import QuantumClassifier, from_specification, specification_of
+from ..classifier import QuantumClassifier, from_specification, specification_of
 from ..classifiers.noise import AttachedNoise
 from ..classifiers.readout import Readout
 from ..classifiers.specification import Specification

@@ -12,7 +12,7 @@ from typing import Any, BinaryIO
 from zipfile import ZipFile
 
 from ..arguments import check_path
-from ..classifiers.classifier import QuantumClassifier
+from ..classifier import QuantumClassifier
 from .archive import FORMAT, VERSION, Reader, Writer
 from .classifiers import build_classifier, describe_classifier
 from .noise import read_noise, write_noise

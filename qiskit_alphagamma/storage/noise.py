@@ -9,8 +9,8 @@ from qiskit.quantum_info import PTM, Chi, Choi, Kraus, Stinespring, SuperOp
 from qiskit_aer.noise import NoiseModel, PauliError, PauliLindbladError, QuantumError, ReadoutError
 
 from .. import aer_private
-from ..channels.alpha_gamma import AlphaGammaChannel
 from ..channels.standard import DepolarizingChannel
+from ..defences.alpha_gamma import AlphaGammaChannel
 from .archive import Reader, Record, Writer
 from .channels import build_channel, describe_channel
 from .circuits import build_circuit, describe_branch

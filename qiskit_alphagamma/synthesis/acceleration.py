@@ -43,5 +43,4 @@ class Anderson:
         # Damping by the residual keeps the step bounded where the map only drifts.
         damping = 1e-10 * np.trace(gram) + 1e-6 * length + np.finfo(float).tiny
         mixture = np.linalg.solve(gram + damping * np.eye(used), steps @ residual)
-        result: Array = image - mixture @ self._image_steps[:used]
-        return result
+        return image - mixture @ self._image_steps[:used]

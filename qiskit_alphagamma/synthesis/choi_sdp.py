@@ -7,9 +7,9 @@ from collections.abc import Callable
 import numpy as np
 
 from ..operators.arrays import Array
+from ..operators.tolerances import FLOOR_TOLERANCE
 from .choi_map import ChoiMap
 from .conic import solve_conic
-from .palette import ROUNDING
 from .povm import Solution, pack, success, unpack
 from .samples import Margin
 
@@ -51,7 +51,7 @@ def solve_choi(
 def raised_to(choi: ChoiMap, blocks: Array, floor: float, fairest: Callable[[], Array]) -> Array:
     """`blocks`, mixed with just enough of a channel with a higher floor to reach `floor`."""
     reached = lowest_floor(choi, blocks)
-    if reached >= floor - ROUNDING:
+    if reached >= floor - FLOOR_TOLERANCE:
         return blocks
     spare = choi.depolarizing()
     if lowest_floor(choi, spare) < floor + _AMPLE:
@@ -63,7 +63,7 @@ def raised_to(choi: ChoiMap, blocks: Array, floor: float, fairest: Callable[[], 
 def fairest_channel(choi: ChoiMap, solver: str) -> Array:
     """The blocks of the channel with the highest floor."""
     depolarizing = choi.depolarizing()
-    if lowest_floor(choi, depolarizing) >= 1 / choi.num_classes - ROUNDING:
+    if lowest_floor(choi, depolarizing) >= 1 / choi.num_classes - FLOOR_TOLERANCE:
         return depolarizing
     if choi.effect_dim > choi.input_dim:
         found = solve_conic(choi, None, None, solver).blocks

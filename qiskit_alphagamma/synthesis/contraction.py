@@ -35,8 +35,7 @@ def contraction_bounds(choi: Array) -> tuple[float, float]:
 
 
 def _slack(choi: Array, constant: Array) -> Array:
-    result: Array = choi - np.kron(np.eye(len(constant)), constant)
-    return result
+    return choi - np.kron(np.eye(len(constant)), constant)
 
 
 def _proved_bound(choi: Array, constant: Array) -> float:

@@ -93,8 +93,7 @@ def _power_steps(operators: Array) -> Iterator[Array]:
 
 def _polar(matrix: Array) -> Array:
     left, _, right = np.linalg.svd(matrix, full_matrices=False)
-    result: Array = left @ right
-    return result
+    return left @ right
 
 
 def _splitting_steps(operators: Array, povm: Array, dual: Array) -> Iterator[tuple[Array, Array]]:

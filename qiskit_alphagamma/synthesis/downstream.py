@@ -11,9 +11,10 @@ import numpy as np
 from ..operators.arrays import Array, Qubits
 from ..operators.effects import Effects
 from ..operators.local import locate, restrict
+from ..operators.tolerances import FLOOR_TOLERANCE
 from .choi_map import ChoiMap
 from .choi_sdp import fairest_channel, lowest_floor
-from .palette import ROUNDING, palette_of
+from .eigenstates import joint_eigenstates
 
 #: The widest channel whose Choi SDP each solver takes. It has 16ⁿ unknowns.
 MAX_SDP_QUBITS = {"SCS": 4, "CLARABEL": 3, "MOSEK": 3}
@@ -35,7 +36,7 @@ class Downstream:
     Attributes:
         register: The channel's qubits, then the others that are read.
         covered: Whether there are no others. Only then does the channel contract what is read.
-        palette: The states to prepare, if the channel covers effects that commute.
+        eigenstates: The states to prepare, if the channel covers effects that commute.
     """
 
     def __init__(self, effects: Effects, qubits: Qubits, solver: str) -> None:
@@ -51,8 +52,8 @@ class Downstream:
                 'The channel leaves out qubits that are read after it: use order="post" with '
                 "qubits that include the measured ones, or the whole register."
             )
-        self.palette = palette_of(self.effects) if self.covered else None
-        if self.palette is None:
+        self.eigenstates = joint_eigenstates(self.effects) if self.covered else None
+        if self.eigenstates is None:
             self._require_small(
                 "More than two classes are read by effects that do not commute: use "
                 'order="post" with only the measured qubits.'
@@ -77,8 +78,8 @@ class Downstream:
 
     @cached_property
     def _lowest(self) -> Array:
-        if self.palette is not None:
-            result: Array = self.palette.table.min(axis=1)
+        if self.eigenstates is not None:
+            result = self.eigenstates.table.min(axis=1)
         else:
             result = np.linalg.eigvalsh(self.effects.matrices)[:, 0]
         return result
@@ -99,8 +100,10 @@ class Downstream:
         return self._fairest[1]
 
     def largest_floor(self, alpha: float) -> float:
-        if self.palette is not None:
-            return float((self.palette.reachable(alpha) @ self.palette.fairest(alpha)).min())
+        if self.eigenstates is not None:
+            return float(
+                (self.eigenstates.reachable(alpha) @ self.eigenstates.fairest(alpha)).min()
+            )
         return lowest_floor(self.choi_map(alpha), self.fairest_channel(alpha))
 
     def common_floor(self, alpha: float, gamma: float, equal_floors: bool) -> float:
@@ -111,7 +114,7 @@ class Downstream:
             if not self._can_level(alpha):
                 raise InfeasibleError(self._unequal_floors(alpha))
         if gamma > levelled and not self._reaches(alpha, gamma):
-            largest = math.floor((self.largest_floor(alpha) + ROUNDING) * _STEPS) / _STEPS
+            largest = math.floor((self.largest_floor(alpha) + FLOOR_TOLERANCE) * _STEPS) / _STEPS
             raise InfeasibleError(
                 f"gamma={gamma} is infeasible with alpha={alpha}: no channel on qubits "
                 f"{list(self.qubits)} keeps all {self.num_classes} classes that likely. The "
@@ -120,10 +123,10 @@ class Downstream:
         return max(gamma, levelled)
 
     def _reaches(self, alpha: float, floor: float) -> bool:
-        floor -= ROUNDING
+        floor -= FLOOR_TOLERANCE
         if floor <= self.natural_floors(alpha).min():
             return True
-        if self.palette is None:
+        if self.eigenstates is None:
             if len(self.register) > MAX_FLOOR_QUBITS:
                 raise ValueError(
                     f"gamma > 0 constrains all {len(self.register)} qubits that the channel acts "

@@ -65,8 +65,7 @@ def _onto_simplex(rows: Array) -> Array:
     descending = -np.sort(-rows, axis=1)
     levels = (descending.cumsum(axis=1) - 1) / np.arange(1, rows.shape[1] + 1)
     shares = np.maximum(rows - levels.max(axis=1, keepdims=True), 0)
-    result: Array = shares / shares.sum(axis=1, keepdims=True)
-    return result
+    return shares / shares.sum(axis=1, keepdims=True)
 
 
 class _Splitting:
@@ -176,5 +175,4 @@ class _Splitting:
 
     def dual(self) -> Array:
         """The multiplier of Σ N_k = I, which is the guess for `success_bound`."""
-        result: Array = self._stretch @ self._excess @ dagger(self._stretch) / self._effect_step
-        return result
+        return self._stretch @ self._excess @ dagger(self._stretch) / self._effect_step

@@ -67,5 +67,4 @@ class OverlapSketch:
         """(sketch + shift·I)⁻¹ `right`."""
         shift += self.remainder
         inside = self._factor @ (self._factor.T @ right / (self._values + shift))
-        result: Array = (right - inside) / shift
-        return result
+        return (right - inside) / shift

@@ -27,14 +27,12 @@ class Solution:
 
 def compose(values: Array, columns: Array) -> Array:
     """The Hermitian matrices with these eigenvalues and eigenvectors."""
-    result: Array = (columns * values[..., None, :]) @ dagger(columns)
-    return result
+    return (columns * values[..., None, :]) @ dagger(columns)
 
 
 def hermitian_part(matrices: Array) -> Array:
     """(M + M†)/2 of each matrix."""
-    result: Array = (matrices + dagger(matrices)) / 2
-    return result
+    return (matrices + dagger(matrices)) / 2
 
 
 def positive_part(matrices: Array) -> Array:
@@ -60,14 +58,13 @@ def normalized(parts: Array) -> Array:
 
 def pack(matrices: Array) -> Array:
     """Hermitian matrices as the real matrices Re H + Im H, which keeps inner products."""
-    result: Array = matrices.real + matrices.imag if matrices.dtype.kind == "c" else matrices
-    return result
+    return matrices.real + matrices.imag if matrices.dtype.kind == "c" else matrices
 
 
 def unpack(packed: Array, real: bool) -> Array:
     """The inverse of `pack`, for matrices that are known to be `real` or not."""
     transposed = packed.swapaxes(-1, -2)
-    result: Array = (packed + transposed) / 2
+    result = (packed + transposed) / 2
     return result if real else result + 0.5j * (packed - transposed)
 
 

@@ -7,13 +7,13 @@ from dataclasses import dataclass
 import numpy as np
 
 from ..operators.arrays import Array
+from ..operators.tolerances import FLOOR_TOLERANCE
 from .downstream import Downstream
-from .palette import ROUNDING
 
 
 @dataclass(frozen=True, eq=False)
 class Reduction:
-    """The `floors` f, and the `mixtures` (J, K) of palette states to prepare on outcome k of N."""
+    """The `floors` f, and the `mixtures` (J, K) of eigenstates to prepare on outcome k of N."""
 
     floors: Array
     mixtures: Array
@@ -26,16 +26,15 @@ class Reduction:
     @property
     def offsets(self) -> Array:
         """What the floors add to the scores Tr[N_k ρ], in units of s: zero if they are equal."""
-        if np.ptp(self.floors) <= ROUNDING or not self.spread:
+        if np.ptp(self.floors) <= FLOOR_TOLERANCE or not self.spread:
             return np.zeros_like(self.floors)
-        result: Array = (self.floors - self.floors.min()) / self.spread
-        return result
+        return (self.floors - self.floors.min()) / self.spread
 
 
 def spread_of(floors: Array) -> float:
     """The probability that is left above the `floors`."""
     spread = 1 - float(floors.sum())
-    return spread if spread > ROUNDING else 0.0
+    return spread if spread > FLOOR_TOLERANCE else 0.0
 
 
 def reduction_of(downstream: Downstream, alpha: float, floors: Array) -> Reduction | None:
@@ -43,8 +42,8 @@ def reduction_of(downstream: Downstream, alpha: float, floors: Array) -> Reducti
 
     That is always so for two classes and for a projective readout.
     """
-    if downstream.palette is None:
+    if downstream.eigenstates is None:
         return None
     corners = floors[:, None] + spread_of(floors) * np.eye(len(floors))
-    mixtures = downstream.palette.mixtures(alpha, corners)
+    mixtures = downstream.eigenstates.mixtures(alpha, corners)
     return None if mixtures is None else Reduction(floors, mixtures)

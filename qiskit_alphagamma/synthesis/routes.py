@@ -7,11 +7,11 @@ import numpy as np
 from ..operators.arrays import Array
 from ..operators.limits import require_memory
 from ..operators.stages import LocalChannel, MeasurePrepare
+from ..operators.tolerances import FLOOR_TOLERANCE
 from .choi_map import ChoiMap
 from .choi_sdp import raised_to, solve_choi, value_of
 from .discrimination import discriminate
 from .downstream import Downstream
-from .palette import ROUNDING
 from .povm import Solution
 from .samples import FittingData, Margin
 
@@ -22,15 +22,17 @@ MAX_OUTCOME_UNKNOWNS = 2**14
 def measure_prepare(
     downstream: Downstream, data: FittingData, alpha: float, outcomes: Array, outside: Array
 ) -> MeasurePrepare:
-    """The channel that measures `outcomes` and prepares the palette's states, less unused ones."""
-    assert downstream.palette is not None
+    """The channel that measures `outcomes` and prepares the joint eigenstates, less unused ones."""
+    assert downstream.eigenstates is not None
     used = outcomes.any(axis=(1, 2)) | (outside > 0)
     measurement = data.effects(outcomes[used], outside[used])
-    return MeasurePrepare(alpha, measurement, downstream.palette.states[used], downstream.qubits)
+    return MeasurePrepare(
+        alpha, measurement, downstream.eigenstates.states[used], downstream.qubits
+    )
 
 
 def _binding(downstream: Downstream, alpha: float, floor: float) -> float | None:
-    return floor if floor > downstream.natural_floors(alpha).min() + ROUNDING else None
+    return floor if floor > downstream.natural_floors(alpha).min() + FLOOR_TOLERANCE else None
 
 
 def solve_on_register(
@@ -46,7 +48,7 @@ def choi_route(
 ) -> tuple[LocalChannel, Solution]:
     """Any channel, from the Choi SDP. The solution's point is the classifier's effects."""
     choi, dim = downstream.choi_map(alpha), 2 ** len(downstream.qubits)
-    if floor >= 1 / downstream.num_classes - ROUNDING:
+    if floor >= 1 / downstream.num_classes - FLOOR_TOLERANCE:
         # All feasible channels give every class 1/K.
         blocks = downstream.fairest_channel(alpha)
         bound = value_of(goal, choi.effects(blocks))
@@ -64,9 +66,9 @@ def choi_route(
 def outcome_route(
     data: FittingData, downstream: Downstream, alpha: float, floor: float, goal: Array | Margin
 ) -> tuple[MeasurePrepare, Solution]:
-    """A measurement with one outcome for each state of the palette, as readout error needs."""
-    assert downstream.palette is not None
-    table, fairest = downstream.palette.reachable(alpha), downstream.palette.fairest(alpha)
+    """A measurement with one outcome for each joint eigenstate, as readout error needs."""
+    assert downstream.eigenstates is not None
+    table, fairest = downstream.eigenstates.reachable(alpha), downstream.eigenstates.fairest(alpha)
     binding, dim = _binding(downstream, alpha, floor), data.operators.shape[1]
     unknowns = len(fairest) * dim**2
     what = f"A measurement of {len(fairest)} outcomes in {dim} dimensions"

@@ -32,10 +32,9 @@ class Samples:
     def sums(self, coefficients: Array) -> Array:
         """The operators Σ_i coefficients[i, k] ρ_i."""
         pieces = chunks(len(self.states), self.states[0].size * coefficients.shape[1], 64)
-        total: Array = sum(
+        return sum(
             (weighted_sums(self.states[rows], coefficients[rows]) for rows in pieces), np.zeros(())
         )
-        return total
 
     def expectations(self, operators: Array) -> Array:
         """Tr[H_k ρ_i] for Hermitian `operators`, shape (N, K)."""
@@ -53,7 +52,7 @@ class Samples:
     def purities(self) -> Array:
         """Tr[ρ_i²] for every sample."""
         flat = self.states.reshape(len(self.states), -1)
-        squares: Array = np.vecdot(flat, flat).real
+        squares = np.vecdot(flat, flat).real
         return squares**2 if self.states.ndim == 2 else squares
 
     def span(self) -> Array:
@@ -81,8 +80,7 @@ class FittingData:
     @cached_property
     def totals(self) -> Array:
         """The weight of each class."""
-        result: Array = np.trace(self.operators, axis1=1, axis2=2).real
-        return result
+        return np.trace(self.operators, axis1=1, axis2=2).real
 
     @cached_property
     def _relevant(self) -> Array:
@@ -116,8 +114,7 @@ class Margin:
         """The terms of each sample's hinge loss, shape (N, K)."""
         probabilities = self.samples.expectations(effects)
         right = np.vecdot(self.own, probabilities)[:, None]
-        result: Array = self.thresholds + probabilities - right
-        return result
+        return self.thresholds + probabilities - right
 
     def value(self, effects: Array) -> float:
         return self.target - float(self.samples.weights @ self.losses(effects).max(axis=1))

@@ -7,8 +7,9 @@ from functools import cached_property, partial
 
 import numpy as np
 
-from ..operators.arrays import TIE_TOLERANCE, Array, leads
+from ..operators.arrays import Array, leads
 from ..operators.stages import LocalChannel, MeasurePrepare
+from ..operators.tolerances import TIE_TOLERANCE
 from .choi_sdp import value_of
 from .discrimination import discriminate
 from .downstream import Downstream
@@ -49,7 +50,7 @@ class Synthesizer:
         reduction = reduction_of(downstream, alpha, floors)
         if reduction is not None:
             return self._reduced(alpha, floor, reduction)
-        measures = downstream.palette is not None and downstream.solver == "auto"
+        measures = downstream.eigenstates is not None and downstream.solver == "auto"
         route = partial(
             partial(outcome_route, data) if measures else choi_route, downstream, alpha, floor
         )
@@ -73,16 +74,15 @@ class Synthesizer:
         return _typical_radius(self._data.samples, self._discrimination.point, 1.0)
 
     def _reduced(self, alpha: float, floor: float, reduction: Reduction) -> Design:
-        data, palette, radius = self._data, self._downstream.palette, self._reduced_radius
-        assert palette is not None
+        data, eigenstates, radius = self._data, self._downstream.eigenstates, self._reduced_radius
+        assert eigenstates is not None
         floors, spread = reduction.floors, reduction.spread
         goal: Array | Margin = data.operators
         if data.samples is not None and radius is not None:
             goal = Margin(data.samples, 2 * spread * radius, 0 * floors)
 
         def effects(povm: Array) -> Array:
-            result: Array = floors[:, None, None] * np.eye(povm.shape[1]) + spread * povm
-            return result
+            return floors[:, None, None] * np.eye(povm.shape[1]) + spread * povm
 
         if not spread:
             # Only one set of effects is feasible.

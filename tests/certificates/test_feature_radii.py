@@ -10,7 +10,7 @@ from qiskit.circuit.library import zz_feature_map
 from qiskit.quantum_info import Statevector
 
 import qiskit_alphagamma as ag
-from qiskit_alphagamma.certificates import amplitude
+from qiskit_alphagamma.certificates.features import amplitude
 from tests.certificates.cases import (
     ENCODINGS,
     FEATURE_KINDS,

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 import sympy
 
-from qiskit_alphagamma.certificates.intervals import enclose
+from qiskit_alphagamma.certificates.features.intervals import enclose
 
 x, y = sympy.symbols("x y", real=True)
 SINGLE = [

@@ -10,7 +10,8 @@ from qiskit.quantum_info import Statevector, random_unitary
 from qiskit_aer.noise import depolarizing_error
 
 import qiskit_alphagamma as ag
-from qiskit_alphagamma.certificates import snapshot, state_radii
+from qiskit_alphagamma.certificates import snapshot
+from qiskit_alphagamma.certificates.states import radii as state_radii
 from qiskit_alphagamma.operators.dense import DenseEffects
 from qiskit_alphagamma.operators.local import place
 from qiskit_alphagamma.operators.low_rank import LowRankEffects

@@ -1,0 +1,1 @@
+"""Whole experiments: audits and sweeps."""

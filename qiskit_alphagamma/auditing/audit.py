@@ -1,0 +1,189 @@
+"""From a classifier and its data to a report, in one call."""
+
+from __future__ import annotations
+
+import platform
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from ..arguments import check_number, check_option, check_seed
+from ..attacks.threat import check_bounds
+from ..certificates.certify import METRICS, require_metric
+from ..certificates.features.state_distance import NORMS
+from ..classifier import QuantumClassifier, model_of, specification_of
+from ..operators.arrays import Array, frozen
+from .data_split import DataSplit, split_data
+from .findings import findings
+from .jobs import check_jobs, run_jobs
+from .lineup import line_up, named_noise
+from .measuring import AuditSettings, DefenceResult
+from .report.report import AuditReport
+
+_PACKAGES = "qiskit-alphagamma", "qiskit", "qiskit-aer", "numpy", "scipy", "numba"
+
+
+def audit(
+    clf: QuantumClassifier,
+    X: Any,
+    y: Any,
+    *,
+    held_out: tuple[Any, Any] | None = None,
+    test_size: float = 0.5,
+    noise: Any = None,
+    alpha: float | None = None,
+    gamma: float | None = None,
+    order: str = "post",
+    qubits: Any = None,
+    metric: str | None = None,
+    budgets: Any = None,
+    bounds: Any = None,
+    distance: float = 0.1,
+    confidence: float = 0.95,
+    seed: int | None = 0,
+    n_jobs: int | None = None,
+    progress: bool = True,
+) -> AuditReport:
+    """Compare a classifier's robustness without noise and under each kind, on held-out data.
+
+    The defences are depolarizing noise, your own, the paper's channel and the margin channel, at
+    one α and γ. Each optimal channel also refits the measurement, so it is judged against its
+    control: the same channel at α = 1 and γ = 0.
+
+    Args:
+        clf: The classifier, with any noise that it has anyway. Without weights, it is first trained
+            on the fitting part, with the defaults of :func:`train`.
+        X: Features or states.
+        y: Their labels.
+        held_out: ``(X_test, y_test)`` to report on. All of ``X`` is then fitted. Pass it for a
+            trained classifier, whose training data a random split would report on.
+        test_size: Without ``held_out``, the share of each class that is held out.
+        noise: Anything that ``with_noise`` takes, a list of such, or a mapping from names to such.
+        alpha: The α to match. By default the least that raises no floor above the given ``gamma``,
+            or else that of the first ``noise``. With neither it is 0.7, or more for a readout that
+            favours a class.
+        gamma: The γ to match. By default it comes from the same noise as α.
+        order: Where the optimal channels act, as in :class:`AlphaGammaChannel`.
+        qubits: The qubits on which they act; by default all.
+        metric: The unit of budgets and radii, as in :func:`certify`. By default ``"linf"``, or
+            ``"infidelity"`` where the inputs are states. Only ``"linf"`` and ``"l2"`` have attacks.
+        budgets: By default, round steps from 0 to where the sturdiest defence has lost three
+            quarters of the fitting samples that can be broken. 0 is always included.
+        bounds: ``(low, high)`` for the attacked features.
+        distance: The trace distance at which ε is given.
+        confidence: Of the intervals, of the tests behind the findings, and of ``shots``.
+        seed: Seeds the split, any training, and the attacks. None draws one, which is reported.
+        n_jobs: As in joblib. Each defence is one job.
+        progress: Whether work shows a progress bar once it has taken two seconds.
+
+    Returns:
+        The report. Print it, show it in a notebook, or call ``to_frame`` or ``to_html``.
+
+    Raises:
+        ValueError: If an argument is out of range, ``alpha`` and ``gamma`` are infeasible, or a
+            class has too few samples to split.
+    """
+    seed = check_seed(seed)
+    check_jobs(n_jobs)
+    if metric is None:
+        metric = "linf" if specification_of(clf).input_params else "infidelity"
+    shared = AuditSettings(
+        check_option("metric", metric, METRICS),
+        bounds,
+        check_number("distance", distance, 0, 1),
+        check_number("confidence", confidence, 0, 1, open_low=True, open_high=True),
+        seed,
+    )
+    budgets, own_noise = None if budgets is None else _check_budgets(budgets), named_noise(noise)
+    split = split_data(
+        clf, X, y, held_out=held_out, test_size=test_size, seed=seed, progress=progress
+    )
+    require_metric(model_of(split.clf), metric, "audit")
+    if bounds is not None:
+        if metric not in NORMS:
+            raise ValueError(f"bounds limit features, and metric={metric!r} has none. Drop them.")
+        check_bounds(bounds, model_of(split.clf).check_inputs(X))
+    lineup = line_up(split, own_noise, alpha, gamma, {"order": order, "qubits": qubits})
+    if budgets is None:
+        budgets = shared.choose_budgets(lineup.defences, split.fitting)
+    job = partial(shared.measure, data=split.held_out, budgets=budgets)
+    results = run_jobs(job, lineup.defences, name="audit", n_jobs=n_jobs, progress=progress)
+    labels = frozen(split.held_out.labels)
+    settings = _describe(split) | {
+        "matched α": f"{lineup.alpha:.4g}",
+        "matched γ": f"{lineup.gamma:.4g}",
+        "optimal channels": f"{order}, on {'all qubits' if qubits is None else qubits}",
+        "metric": metric,
+        "feature bounds": "none" if bounds is None else str([np.array(b).tolist() for b in bounds]),
+        "trace distance for ε": f"{shared.distance:g}",
+        "confidence": f"{shared.confidence:g}",
+        "seed": str(seed),
+    }
+    return AuditReport(
+        {result.name: result for result in results},
+        frozen(budgets),
+        metric,
+        labels,
+        shared.confidence,
+        findings(results, labels, budgets, shared.confidence),
+        (*_caveats(split, results[0], metric, was_split=held_out is None), *lineup.notes),
+        settings,
+        _versions(),
+    )
+
+
+def _check_budgets(budgets: Any) -> Array:
+    checked = np.union1d([check_number("budgets", b, 0) for b in np.ravel(budgets).tolist()], [0.0])
+    if len(checked) < 2:
+        raise ValueError(f"budgets={budgets!r} has none above 0. Pass some, or leave it out.")
+    return checked
+
+
+def _describe(split: DataSplit) -> dict[str, str]:
+    clf, names = split.clf, specification_of(split.clf).feature_names
+    inputs = "states" if clf.num_features is None else f"{clf.num_features} features"
+    origin = "trained on the fitting part" if split.trained_here else "as given"
+    return {
+        "classifier": f"{clf.num_qubits} qubits, {len(clf.weight_params)} weights, {origin}",
+        "inputs": inputs if names is None else f"{inputs}: {', '.join(names)}",
+        "classes": ", ".join(map(str, clf.classes.tolist())),
+        "own noise": ", ".join(type(each.noise).__name__ for each in clf.noise) or "none",
+        "samples": f"{len(split.fitting)} fitted, {len(split.held_out)} held out",
+    }
+
+
+def _caveats(
+    split: DataSplit, baseline: DefenceResult, metric: str, *, was_split: bool
+) -> list[str]:
+    clf, model = split.clf, model_of(split.clf)
+    means = model.measurement.mean_eigenvalues()
+    cases = {
+        "The classifier came trained, so its training data may overlap the held-out part, which "
+        "would flatter it. Pass held_out=(X_test, y_test) to rule that out.": (
+            was_split and not split.trained_here and len(clf.weight_params) > 0
+        ),
+        "FGSM and PGD change features, so they have no meaning for a distance between states. "
+        + (
+            "The infidelity radii are exact: certified accuracy is that under the best attack."
+            if metric == "infidelity"
+            else "Certified accuracy is a lower bound."
+        ): metric not in NORMS,
+        "The circuit re-uploads its features, so there is no single input state, and α, γ and ε "
+        "of the whole classifier have no meaning.": model.encoder.uses_weights,
+        "The certificate is loose for this circuit: at the least budget it proves under half of "
+        "what PGD leaves. Pass smaller budgets, or use verify to decide more samples at one.": (
+            baseline.survives["certified"][1].sum() < baseline.attacked[1].sum() / 2
+        ),
+        "The classifier has noise of its own, which stays in every row.": bool(clf.noise),
+        "The readout favours some classes, and so does depolarizing noise. The optimal channels "
+        "raise every floor to the highest, so they reach a larger γ and a smaller α than the "
+        "matched ones.": np.ptp(means) > 1e-9,
+    }
+    return [note for note, applies in cases.items() if applies]
+
+
+def _versions() -> dict[str, str]:
+    from importlib.metadata import version
+
+    return {"python": platform.python_version()} | {name: version(name) for name in _PACKAGES}

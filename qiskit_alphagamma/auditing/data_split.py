@@ -1,0 +1,93 @@
+"""A trained classifier with the data to fit on and the data to report on."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from ..arguments import check_number
+from ..classifier import QuantumClassifier, label_indices, model_of, specification_of, updated
+from ..classifiers.model import column_names
+from ..defences.training import train
+from ..operators.arrays import Array
+
+
+@dataclass(frozen=True, eq=False)
+class LabelledData:
+    """Checked `inputs`, with their `labels` as the user writes them and as class `indices`."""
+
+    inputs: Array
+    labels: Array
+    indices: Array
+
+    @classmethod
+    def check(cls, clf: QuantumClassifier, X: Any, y: Any) -> "LabelledData":
+        inputs = model_of(clf).check_inputs(X)
+        indices = label_indices(clf, y, len(inputs))
+        return cls(inputs, clf.classes[indices], indices)
+
+    def __len__(self) -> int:
+        return len(self.indices)
+
+    def __getitem__(self, rows: Array | slice) -> "LabelledData":
+        return LabelledData(self.inputs[rows], self.labels[rows], self.indices[rows])
+
+
+@dataclass(frozen=True, eq=False)
+class DataSplit:
+    """`trained_here` says whether the weights of `clf` were fitted to `fitting` alone."""
+
+    clf: QuantumClassifier
+    fitting: LabelledData
+    held_out: LabelledData
+    trained_here: bool
+
+
+def split_data(
+    clf: QuantumClassifier,
+    X: Any,
+    y: Any,
+    *,
+    held_out: Any,
+    test_size: float,
+    seed: int,
+    progress: bool,
+) -> DataSplit:
+    """Split the data unless `held_out` is given, and train `clf` if it has no weights."""
+    test_size = check_number("test_size", test_size, 0, 1, open_low=True, open_high=True)
+    if untrained := specification_of(clf).weights is None:
+        # With no epoch, this only draws weights and names the classes and the features.
+        clf = train(clf, X, y, epochs=0, seed=seed)
+    elif specification_of(clf).feature_names is None:
+        # The held-out columns are checked against these.
+        clf = updated(clf, feature_names=column_names(X))
+    given = LabelledData.check(clf, X, y)
+    if held_out is None:
+        fitting, testing = _split(given, clf.classes, test_size, seed)
+    elif isinstance(held_out, tuple | list) and len(held_out) == 2:
+        fitting, testing = given, LabelledData.check(clf, *held_out)
+    else:
+        raise TypeError(
+            f"held_out must be a pair (X_test, y_test), got {type(held_out).__name__}. Leave it "
+            "out to have X split."
+        )
+    if untrained:
+        clf = train(clf, fitting.inputs, fitting.labels, seed=seed, progress=progress)
+    return DataSplit(clf, fitting, testing, untrained)
+
+
+def _split(
+    given: LabelledData, classes: Array, test_size: float, seed: int
+) -> tuple[LabelledData, LabelledData]:
+    """Each class gives `test_size` of its samples to the second part, and keeps one in each."""
+    counts = np.bincount(given.indices, minlength=len(classes))
+    if counts.min() < 2:
+        raise ValueError(
+            f"y has fewer than 2 samples of the classes {classes[counts < 2].tolist()}, so they "
+            "cannot be on both sides of a split. Pass more samples, or held_out=(X_test, y_test)."
+        )
+    order = np.random.default_rng(seed).permutation(len(given))
+    is_held_out = np.zeros(len(given), bool)
+    for index, size in enumerate(np.clip(np.rint(test_size * counts), 1, counts - 1)):
+        is_held_out[order[given.indices[order] == index][: int(size)]] = True
+    return given[~is_held_out], given[is_held_out]

@@ -1,0 +1,1 @@
+"""Radii in distances between feature vectors."""

@@ -1,0 +1,198 @@
+"""How far the gate angles of a circuit can turn while its features stay in a box or a ball."""
+
+from collections.abc import Callable
+from functools import cache
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ...encodings.encoding import CircuitEncoding
+from ...operators.arrays import Array
+from ...simulation.angles import Template
+from ...simulation.gates import Rotation
+from .intervals import Interval, enclose, multiply, rounding_error
+
+# The relative error of an angle as the simulator computes it from its source.
+_ANGLE_ROUNDING = 2.0**-50
+# The second derivative of a product state has trace norm at most (2 + 1/√2)·Σ S_c².
+_PRODUCT_CURVATURE = 2.71
+# `largest_budget` searches from 2^-64 to 2^64, to a relative precision of 2e-8.
+_BUDGET_EXPONENT, _BUDGET_STEPS = 64, 32
+
+
+class AngleChange(NamedTuple):
+    """Bounds for each sample, NaN where an angle may be undefined.
+
+    S_c is the sum of |Δθ| over the rotations in cluster c, and S is the sum over all clusters.
+    """
+
+    #: Enclosures (N, E) of each source's derivative in each of its features; 0 where there is none.
+    slopes: Interval
+    #: The change (N, R) of each source that `slopes` do not account for.
+    jumps: Array
+    #: How fast (N, F) each feature raises S.
+    speeds: Array
+    #: S.
+    total: Array
+    #: The parts of S that come from `jumps`, and from the width of `slopes`.
+    jumped: Array
+    bent: Array
+    #: The trace norm of the state's second derivative, along a straight line in the angles.
+    curvature: Array
+    #: 1 − F between the state at the centre and any other.
+    infidelity: Array
+
+
+class AngleBounds:
+    """The dependence of a circuit's angles on its features.
+
+    Each entry e is one feature of one source. Qubits that no gate joins before the last of their
+    feature rotations are in different clusters, whose states are a product.
+    """
+
+    def __init__(self, encoder: CircuitEncoding, weights: Array) -> None:
+        self._angles, self._weights = encoder.angles, encoder.own(weights)
+        width, count = self._angles.num_features, self._angles.num_row_sources
+        sources, variables = [np.arange(width)], [np.arange(width)]
+        for template in self._angles.row_templates:
+            sources += [np.arange(count)[template.sources]] * len(template.variables)
+            variables += list(template.variables)
+        self._is_feature = np.concatenate(variables) < width
+        self._sources = np.concatenate(sources)[self._is_feature]
+        self._features = np.concatenate(variables)[self._is_feature]
+        self._scales = _cluster_scales(encoder)
+        self.row_entries = 8 * len(self._sources)
+        #: Whether some cluster has more than one feature rotation.
+        self.is_entangling = _count_rotations(encoder) > self._scales.shape[1]
+
+    def around(self, inputs: Array, budget: Array, norm: str) -> AngleChange:
+        """The change of the angles within each input's `budget` in `norm`."""
+        low, high = inputs - budget[:, None], inputs + budget[:, None]
+        half = np.broadcast_to(budget[:, None], inputs.shape)
+        return self.within(inputs, (low, high), half, budget if norm == "l2" else None)
+
+    def within(self, centre: Array, box: Interval, half: Array, ball: Array | None) -> AngleChange:
+        """The change from `centre` to any point of `box`, no further than `ball` in L2."""
+        values = self._angles.row_values(centre, self._weights)
+        spans, errors, slopes = self._enclose(box, half, values)
+        rough = np.isnan(errors + self._by_source(slopes[0]))
+        low, high = (np.where(rough[:, self._sources], 0, side) for side in slopes)
+        steepness = np.maximum(-low, high)
+        rounding = _ANGLE_ROUNDING * abs(values)
+        jumps = np.where(rough | np.isnan(spans), spans, 2 * errors) + rounding
+        drifts = self._by_source(steepness * half[:, self._features]) + jumps
+        turns = np.minimum(drifts, spans + rounding) @ self._scales
+        total, combined = turns.sum(axis=1), np.linalg.norm(turns, axis=1)
+        scales = self._scales[self._sources]
+        speeds = self._by_feature(steepness * scales.sum(axis=1))
+        jumped = (jumps @ self._scales).sum(axis=1)
+        if ball is not None:
+            total = np.minimum(total, np.linalg.norm(ball[:, None] * speeds, axis=1) + jumped)
+            # The row sums of VᵀV bound its norm, for the speeds V of each cluster in each feature.
+            strides = ball[:, None] * steepness
+            gram = self._by_feature(strides * (strides @ scales @ scales.T)).max(axis=1)
+            combined = np.minimum(np.minimum(combined, total), np.sqrt(gram) + jumped)
+        bent = ((high - low) * half[:, self._features]) @ scales.sum(axis=1)
+        with np.errstate(divide="ignore"):
+            product = -np.expm1(np.log1p(-_infidelity(turns)).sum(axis=1))
+        return AngleChange(
+            slopes=(low, high),
+            jumps=jumps,
+            speeds=speeds + self._by_feature(rough[:, self._sources] * scales.sum(axis=1)),
+            total=total,
+            jumped=jumped,
+            bent=bent,
+            curvature=np.minimum(total**2, _PRODUCT_CURVATURE * combined**2),
+            infidelity=np.minimum(product, _infidelity(combined)),
+        )
+
+    def feature_slopes(self, change: AngleChange, gradient: Array) -> tuple[Array, Array, Array]:
+        """For a `gradient` g in the sources: mid, error and rest, such that g·Δsources is within
+        error·|δ| + rest of mid·δ.
+        """
+        upstream = gradient[:, self._sources]
+        low, high = map(self._by_feature, multiply((upstream, upstream), change.slopes))
+        return (low + high) / 2, (high - low) / 2, np.vecdot(abs(gradient), change.jumps)
+
+    def _enclose(self, box: Interval, half: Array, values: Array) -> tuple[Array, Array, Interval]:
+        """Each source's largest change and rounding error (N, R), and the entries' slopes."""
+        lows, highs = (self._angles.variables(side, self._weights) for side in box)
+        spans, errors, slopes = [half], [np.zeros(half.shape)], [np.ones((2, *half.shape))]
+        for template in self._angles.row_templates:
+            boxes = {
+                symbol: (lows[:, columns], highs[:, columns])
+                for symbol, columns in zip(template.symbols, template.variables, strict=True)
+            }
+            own = values[:, template.sources]
+            low, high = enclose(template.formula, boxes)
+            spans.append(np.maximum(high - own, own - low))
+            errors.append(np.broadcast_to(rounding_error(template.formula, boxes), own.shape))
+            for partial in _partials(template):
+                slopes.append(
+                    np.array([np.broadcast_to(s, own.shape) for s in enclose(partial, boxes)])
+                )
+        low, high = np.concatenate(slopes, axis=2)[:, :, self._is_feature]
+        return np.hstack(spans), np.hstack(errors), (low, high)
+
+    def _by_source(self, entries: Array) -> Array:
+        return _gathered(entries, self._sources, len(self._scales))
+
+    def _by_feature(self, entries: Array) -> Array:
+        return _gathered(entries, self._features, self._angles.num_features)
+
+
+def _gathered(entries: Array, targets: Array, count: int) -> Array:
+    """Sum the columns of `entries` that have equal `targets`. Every target below `count` occurs."""
+    if np.array_equal(targets, np.arange(count)):
+        return entries
+    order = np.argsort(targets, kind="stable")
+    return np.add.reduceat(entries[:, order], np.searchsorted(targets[order], range(count)), axis=1)
+
+
+def _partials(template: Template) -> list[Any]:
+    return [_derivative(template.formula, symbol) for symbol in template.symbols]
+
+
+@cache
+def _derivative(formula: Any, symbol: Any) -> Any:
+    return formula.diff(symbol)
+
+
+def _infidelity(turns: Array) -> Array:
+    """Rotations by S in all turn a state by at most S/2."""
+    return np.sin(np.minimum(turns, np.pi) / 2) ** 2
+
+
+def _is_fed(gate: object, encoder: CircuitEncoding) -> bool:
+    return isinstance(gate, Rotation) and gate.source < encoder.angles.num_row_sources
+
+
+def _count_rotations(encoder: CircuitEncoding) -> int:
+    return sum(_is_fed(gate, encoder) for gate in encoder.program.gates)
+
+
+def _cluster_scales(encoder: CircuitEncoding) -> Array:
+    """Σ|scale| (R, C) over the rotations of each source in each cluster."""
+    program = encoder.program
+    scales = np.zeros((encoder.angles.num_row_sources, program.num_qubits))
+    cluster, reached = np.arange(program.num_qubits), set[int]()
+    for gate in reversed(program.gates):
+        if isinstance(gate, Rotation) and _is_fed(gate, encoder):
+            scales[gate.source, gate.qubits[0]] += abs(gate.scale)
+        elif reached.isdisjoint(gate.qubits):
+            continue
+        reached.update(gate.qubits)
+        if len(gate.qubits) > 1:
+            joined = cluster[list(gate.qubits)]
+            cluster[(cluster[:, None] == joined).any(axis=1)] = joined[0]
+    return scales @ (cluster[:, None] == np.unique(cluster[list(reached)]))
+
+
+def largest_budget(is_safe: Callable[[Array], Array], count: int) -> Array:
+    """For each of `count` samples, nearly the largest budget at which `is_safe` holds, or 0."""
+    exponent, found = np.full(count, -float(_BUDGET_EXPONENT)), np.zeros(count)
+    for step in _BUDGET_EXPONENT / 2.0 ** np.arange(_BUDGET_STEPS):
+        budget = 2 ** (exponent + step)
+        safe = is_safe(budget)
+        exponent[safe], found[safe] = exponent[safe] + step, budget[safe]
+    return found

@@ -1,0 +1,162 @@
+"""Radii in trace distance and infidelity, and the nearest states of another class."""
+
+from collections.abc import Callable, Iterable, Iterator
+from itertools import combinations
+from typing import NamedTuple, TypeAlias
+
+import numpy as np
+
+from ...classifiers.model import Model
+from ...operators.arrays import Array, chunks, real_dot, winners
+from ...operators.core import Compression
+from ...operators.effects import Effects, Spectrum
+from ...operators.states import ensembles
+from ...operators.tolerances import LEAD_FLOOR, ROUNDING, TIE_TOLERANCE
+from .tie_distance import infidelity_to_tie, variation_to_tie
+
+#: Takes eigenvalues (J,), populations (N, J) and each state's top eigenvalue (N,) to radii.
+Formula: TypeAlias = Callable[[Array, Array, Array], Array]
+
+# Leads at which `predict` changes, and at which it calls a tie. The second stays close to the lead
+# that a radius proves: where a rival can only tie, the distance goes with its square root.
+_LOST_LEAD = -2 * TIE_TOLERANCE
+_TIED_LEAD = TIE_TOLERANCE - ROUNDING / 10
+# How much further than a tie, in √(1 − F), a counterexample may go to change the label.
+_OVERSHOOT = 2e-7
+# Projected states wait until there are enough to be worth an eigendecomposition for each pair.
+_BLOCK_ENTRIES = 2**20, 2**24
+
+
+class StateRadii(NamedTuple):
+    """For each state: its class, its radius, and the rival class that sets the radius."""
+
+    predicted: Array
+    radius: Array
+    rival: Array
+
+
+def infidelity_radius(values: Array, populations: Array, _: Array) -> Array:
+    """The exact radius in 1 − F."""
+    return infidelity_to_tie(values, populations)[0]
+
+
+def trace_radius(values: Array, populations: Array, top: Array) -> Array:
+    """The better of two bounds. The second, τ ≥ λ − F/λ, is 1 − F for a pure state."""
+    infidelity = infidelity_to_tie(values, populations)[0]
+    return np.maximum(variation_to_tie(values, populations), top - (1 - infidelity) / top)
+
+
+def class_pairs(effects: Effects, labels: Array) -> Iterator[tuple[int, int, Array]]:
+    """Each pair of classes of which one is in `labels`, with the coefficients of M_a − M_b."""
+    units, present = np.eye(effects.num_classes), set(np.unique(labels))
+    for first, second in combinations(range(effects.num_classes), 2):
+        if {first, second} & present:
+            yield first, second, units[first] - units[second]
+
+
+def state_radii(effects: Effects, batches: Iterable[Array], formula: Formula) -> StateRadii:
+    """The radius of each state in `batches` around the class that `effects` give it."""
+    compression = Compression(effects)
+    parts = [
+        _block_radii(compression.core, vectors, top, formula)
+        for vectors, top in _blocks(compression, batches)
+    ]
+    return StateRadii(*map(np.concatenate, zip(*parts, strict=True)))
+
+
+def encoded_radii(model: Model, inputs: Array, formula: Formula) -> StateRadii:
+    """`state_radii` of the states that leave `model`'s encoding."""
+    batches = model.chunks(inputs, max(2, model.effects.batch_rows))
+    return state_radii(model.effects, (model.states(inputs[rows]) for rows in batches), formula)
+
+
+def _blocks(compression: Compression, batches: Iterable[Array]) -> Iterator[tuple[Array, Array]]:
+    """Projected ensembles, with the top eigenvalue of each state."""
+    wanted = np.clip(4 * compression.core.dim**2, *_BLOCK_ENTRIES)
+    projected, tops, entries = [], [], 0
+    for states in batches:
+        vectors = ensembles(states)
+        projected.append(compression.project(vectors))
+        if states.ndim == 2:
+            tops.append(np.ones(len(states)))
+        else:
+            weights = real_dot(vectors, vectors)
+            tops.append(weights.max(axis=1) / weights.sum(axis=1))
+        entries += projected[-1].size
+        if entries >= wanted:
+            yield np.concatenate(projected), np.concatenate(tops)
+            projected, tops, entries = [], [], 0
+    if projected:
+        yield np.concatenate(projected), np.concatenate(tops)
+
+
+def _block_radii(core: Effects, vectors: Array, top: Array, formula: Formula) -> StateRadii:
+    predicted = np.concatenate(
+        [
+            winners(_summed(core.probabilities, vectors[rows]))
+            for rows in chunks(len(vectors), vectors[0].size, core.batch_rows)
+        ]
+    )
+    radius, rival = np.full(len(vectors), np.inf), predicted.copy()
+    for first, second, coefficients in class_pairs(core, predicted):
+        spectrum = core.spectrum(coefficients)
+        for own, other, sign in (first, second, 1), (second, first, -1):
+            members = np.flatnonzero(predicted == own)
+            for part in chunks(len(members), vectors[0].size, core.batch_rows):
+                rows = members[part]
+                populations = _populations(spectrum, vectors[rows])
+                found = formula(sign * spectrum.values - LEAD_FLOOR, populations, top[rows])
+                nearer = found < radius[rows]
+                radius[rows[nearer]], rival[rows[nearer]] = found[nearer], other
+    return StateRadii(predicted, radius, rival)
+
+
+def _summed(measure: Callable[[Array], Array], vectors: Array) -> Array:
+    """What `measure` gives for each row, summed over each ensemble."""
+    values = measure(vectors.reshape(-1, vectors.shape[2]))
+    return np.einsum("nrj->nj", values.reshape(*vectors.shape[:2], -1))
+
+
+def _populations(spectrum: Spectrum, vectors: Array) -> Array:
+    weights = _summed(spectrum.populations, vectors)
+    return weights / weights.sum(axis=1, keepdims=True)
+
+
+def nearest_rival_states(spectrum: Spectrum, states: Array) -> Array:
+    """The states of highest fidelity with `states` at which ``Tr[W σ]`` is lost, or else tied.
+
+    Pure states give pure states, and real ones stay real under a real W. NaN where there is none.
+    """
+    vectors = ensembles(states)
+    count, size, dim = vectors.shape
+    populations = _populations(spectrum, vectors)
+    to_tie, tie_scales = infidelity_to_tie(spectrum.values - _TIED_LEAD, populations)
+    to_loss, loss_scales = infidelity_to_tie(spectrum.values - _LOST_LEAD, populations)
+    loses = np.sqrt(to_loss) <= np.sqrt(to_tie) + _OVERSHOOT
+    factors = 1 / np.where(loses[:, None], loss_scales, tie_scales)
+    moved = spectrum.transform(vectors.reshape(-1, dim), factors.repeat(size, axis=0))
+    moved = _spend_lead(
+        spectrum, moved.reshape(-1, size, dim), np.where(loses, _LOST_LEAD, _TIED_LEAD)
+    )
+    moved /= np.linalg.norm(moved.reshape(count, -1), axis=1)[:, None, None]
+    moved[np.isinf(to_tie)] = np.nan
+    return moved[:, 0] if states.ndim == 2 else moved.swapaxes(1, 2) @ moved.conj()
+
+
+def _spend_lead(spectrum: Spectrum, vectors: Array, target: Array) -> Array:
+    """Add as much of the lowest eigenvector as brings each lead down to `target`.
+
+    This repairs rounding in Z⁻¹ψ, and supplies the component that a state orthogonal to the lowest
+    eigenspace needs.
+    """
+    lowest = int(spectrum.values.argmin())
+    direction, depth = spectrum.eigenvector(lowest), target - spectrum.values[lowest]
+    weights = _summed(spectrum.populations, vectors)
+    excess = np.maximum(np.vecdot(weights, spectrum.values - target[:, None]), 0)
+    needed = np.divide(excess, depth, out=np.zeros_like(excess), where=depth > 0)
+    overlaps = vectors @ direction.conj()
+    present = np.linalg.norm(overlaps, axis=1)
+    phases = overlaps / np.where(present > 1e-100, present, np.inf)[:, None]
+    phases[present <= 1e-100, 0] = 1
+    amounts = np.sqrt(present**2 + needed) - present
+    return vectors + (amounts[:, None] * phases)[:, :, None] * direction

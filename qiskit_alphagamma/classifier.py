@@ -1,0 +1,320 @@
+"""The public face of a classifier."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+from qiskit import QuantumCircuit
+from qiskit.circuit import Parameter
+from qiskit_aer.noise import NoiseModel
+
+from .classifiers.labels import check_classes, class_indices
+from .classifiers.model import Model, cross_entropy_cotangent
+from .classifiers.noise import AttachedNoise, attach
+from .classifiers.readout import Readout
+from .classifiers.specification import Specification, check_readout, check_weights
+from .importers.circuits import (
+    check_circuit,
+    require_unmoved,
+    split_circuit,
+    without_final_measurements,
+)
+from .operators.arrays import Array, Qubits, frozen, one_hot, winners
+from .simulation.flattening import to_circuit
+
+
+@dataclass(frozen=True, eq=False, init=False, repr=False)
+class QuantumClassifier:
+    """An encoding, an ansatz and a readout, with any noise attached. It is immutable.
+
+    Class k has the probability ``Tr[Π_k U ρ(x) U†]``, computed exactly.
+
+    Args:
+        encoding: A circuit whose ``parameters`` are the features, in that order. None where the
+            inputs are states: arrays (N, d) or (N, d, d), or lists of ``Statevector`` or
+            ``DensityMatrix``.
+        ansatz: A circuit whose ``parameters`` are the weights, in that order.
+        weights: Their values. Without them the classifier can only be trained.
+        readout: How a measurement becomes a class; qubit 0 by default.
+        classes: The label of each class; by default the labels trained on, or 0, 1, ….
+    """
+
+    _specification: Specification
+    _model: Model
+
+    def __init__(
+        self,
+        encoding: QuantumCircuit | None,
+        ansatz: QuantumCircuit | None = None,
+        weights: Any = None,
+        *,
+        readout: Readout | None = None,
+        classes: Sequence[Any] | None = None,
+    ) -> None:
+        given = {"encoding": encoding, "ansatz": ansatz}
+        widths = {
+            name: check_circuit(name, c).num_qubits for name, c in given.items() if c is not None
+        }
+        if len(set(widths.values())) > 1:
+            raise ValueError(
+                f"The circuits differ in their number of qubits: {widths}. Make them equal."
+            )
+        if not widths and readout is None:
+            raise ValueError(
+                "With no encoding, ansatz or readout, the number of qubits is unknown. Pass "
+                "ansatz=QuantumCircuit(num_qubits) for a classifier that only measures."
+            )
+        features = () if encoding is None else tuple(encoding.parameters)
+        trained = () if ansatz is None else tuple(ansatz.parameters)
+        if encoding is not None and not features:
+            raise ValueError(
+                "encoding has no parameters, so no features. For states as inputs, pass None."
+            )
+        if not set(features).isdisjoint(trained):
+            raise ValueError(
+                "encoding and ansatz share parameters. For re-uploading, compose them and use "
+                "QuantumClassifier.from_circuit."
+            )
+        leaves, measured = (
+            ([], {})
+            if ansatz is None
+            else without_final_measurements(require_unmoved("ansatz", ansatz))
+        )
+        readout = check_readout(readout, next(iter(measured.values()), 0))
+        width = max(widths.values(), default=max(max(readout.indices) + 1, readout.width))
+        if encoding is not None:
+            encoding_leaves, ended = without_final_measurements(
+                require_unmoved("encoding", encoding)
+            )
+            if ended and leaves:
+                raise ValueError(
+                    "encoding ends in 'measure', before the ansatz. Remove its measurements."
+                )
+            encoding = to_circuit(encoding_leaves, width)
+        circuits = encoding, to_circuit(leaves, width), features, trained
+        checked = check_weights(weights, len(trained))
+        self._set(Specification(*circuits, checked, readout, None, tuple(range(width))), classes)
+
+    def _set(
+        self, specification: Specification, classes: Any = None, model: Model | None = None
+    ) -> None:
+        if classes is not None:
+            labels = check_classes(classes, specification.readout.num_classes)
+            specification = replace(specification, classes=labels)
+        compiled = specification.compile() if model is None else specification.update(model)
+        self.__dict__.update(_specification=specification, _model=compiled)
+
+    @classmethod
+    def from_circuit(
+        cls,
+        circuit: QuantumCircuit,
+        input_params: Sequence[Parameter | str],
+        weight_params: Sequence[Parameter | str],
+        weights: Any,
+        *,
+        readout: Readout | None = None,
+        classes: Sequence[Any] | None = None,
+    ) -> QuantumClassifier:
+        """A classifier from one unitary circuit, which may re-upload its features.
+
+        Args:
+            circuit: It may end in measurements, and may be transpiled.
+            input_params: The parameters, or their names, in the order of the features. With none,
+                the inputs are states.
+            weight_params: The other parameters, in the order of ``weights``.
+            weights: Their values, or None to train them.
+            readout: Its qubits are numbered as before transpiling. By default it reads the qubit
+                that is measured into the first classical bit, or else qubit 0.
+            classes: The label of each class.
+
+        Raises:
+            ValueError: For an instruction that is not unitary, named in the message.
+        """
+        specification = split_circuit(circuit, input_params, weight_params, weights, readout)
+        return from_specification(specification, classes)
+
+    @classmethod
+    def from_qiskit_ml(cls, model: Any) -> QuantumClassifier:
+        """A classifier that equals a trained model of qiskit-machine-learning, labels included.
+
+        Args:
+            model: A ``VQC``, or a ``NeuralNetworkClassifier`` over a sampler or estimator network.
+
+        Raises:
+            ValueError: Where the result differs from ``model`` on probe inputs, with the cause.
+        """
+        from .importers.qiskit_ml import import_model
+
+        return from_specification(import_model(model))
+
+    @property
+    def encoding(self) -> QuantumCircuit | None:
+        """A copy of the encoding. With re-uploading, it runs to the last gate with a feature."""
+        encoding = self._specification.encoding
+        return None if encoding is None else encoding.copy()
+
+    @property
+    def ansatz(self) -> QuantumCircuit:
+        """A copy of the gates that follow the encoding."""
+        return self._specification.ansatz.copy()
+
+    @property
+    def input_params(self) -> tuple[Parameter, ...]:
+        """The parameter of each feature."""
+        return self._specification.input_params
+
+    @property
+    def weight_params(self) -> tuple[Parameter, ...]:
+        """The parameter of each weight."""
+        return self._specification.weight_params
+
+    @property
+    def weights(self) -> Array | None:
+        """The weights, read-only; None before training."""
+        weights = self._specification.weights
+        return None if weights is None else frozen(weights)
+
+    @property
+    def readout(self) -> Readout:
+        """The measurement, without noise."""
+        return self._specification.readout
+
+    @property
+    def classes(self) -> Array:
+        """The label of each column of `predict_proba`."""
+        classes = self._specification.classes
+        return frozen(np.arange(self.num_classes) if classes is None else classes)
+
+    @property
+    def noise(self) -> tuple[AttachedNoise, ...]:
+        """What `with_noise` attached, oldest first."""
+        return self._specification.noise
+
+    @property
+    def physical_qubits(self) -> Qubits:
+        """The wire of each qubit in the circuit that it was imported from."""
+        return self._specification.physical_qubits
+
+    @property
+    def num_qubits(self) -> int:
+        """The width of the simulated register."""
+        return self._model.num_qubits
+
+    @property
+    def num_classes(self) -> int:
+        """The number of the readout's classes."""
+        return self._model.num_classes
+
+    @property
+    def num_features(self) -> int | None:
+        """The width of X; None where the inputs are states."""
+        return self._model.encoder.num_features
+
+    def predict_proba(self, X: Any) -> Array:
+        """The exact class probabilities, shape (N, K)."""
+        model = model_of(self)
+        return model.probabilities(model.check_inputs(X))
+
+    def predict(self, X: Any) -> Array:
+        """The label of each sample's most likely class. A tie goes to the first class."""
+        return self.classes[winners(self.predict_proba(X))]
+
+    def score(self, X: Any, y: Any) -> float:
+        """The share of samples for which `predict` gives the label in ``y``."""
+        predicted = winners(self.predict_proba(X))
+        return float(np.mean(predicted == label_indices(self, y, len(predicted))))
+
+    def loss_gradient(self, X: Any, y: Any) -> Array:
+        """Each sample's gradient of ``-ln p_y(x)`` in its features, shape (N, features)."""
+        model = model_of(self)
+        model.require_features("loss_gradient")
+        inputs = model.check_inputs(X)
+        targets = one_hot(label_indices(self, y, len(inputs)), self.num_classes)
+        return model.gradient(inputs, lambda p, rows: cross_entropy_cotangent(targets[rows], p))[1]
+
+    def with_noise(
+        self, noise: Any, *, order: str | None = None, qubits: Sequence[int] | None = None
+    ) -> QuantumClassifier:
+        """This classifier with more noise. At the same place, it acts after earlier noise.
+
+        Args:
+            noise: An `AlphaGammaChannel`, which knows its order and qubits; a ``QuantumError`` or
+                Qiskit channel; a ``ReadoutError``; or a ``NoiseModel``, whose errors follow the
+                gates as they stand, those of the encoding too.
+            order: ``"post"``, the default, is after the ansatz. ``"pre"`` is before it.
+            qubits: Where the noise acts: all qubits by default, or all measured ones for a
+                ``ReadoutError``. One-qubit noise acts on each of them.
+
+        Raises:
+            ValueError: For noise that does not fit, or that would have no effect.
+        """
+        attached = attach(noise, order, qubits, self.num_qubits, self.readout)
+        if attached.order == "pre":
+            self._model.require_input_state('Noise with order="pre"')
+        specification = replace(self._specification, noise=(*self.noise, attached))
+        return from_specification(
+            specification, model=None if isinstance(noise, NoiseModel) else self._model
+        )
+
+    def without_noise(self) -> QuantumClassifier:
+        """This classifier with no noise attached."""
+        specification = replace(self._specification, noise=())
+        return from_specification(
+            specification, model=None if self._specification.devices() else self._model
+        )
+
+    def with_weights(self, weights: Any) -> QuantumClassifier:
+        """This classifier with other weights."""
+        return updated(self, weights=check_weights(weights, len(self.weight_params)))
+
+    def __repr__(self) -> str:
+        inputs = "states" if self.num_features is None else f"{self.num_features} features"
+        state = "untrained " * (self.weights is None)
+        return (
+            f"<{state}QuantumClassifier: {inputs}, {self.num_qubits} qubits, "
+            f"{len(self.weight_params)} weights, classes {self.classes.tolist()}, "
+            f"noise {[type(each.noise).__name__ for each in self.noise]}>"
+        )
+
+
+def from_specification(
+    specification: Specification, classes: Any = None, model: Model | None = None
+) -> QuantumClassifier:
+    """A classifier, which reuses the compiled circuits of `model` if given."""
+    clf = object.__new__(QuantumClassifier)
+    clf._set(specification, classes, model)
+    return clf
+
+
+def specification_of(clf: Any) -> Specification:
+    if not isinstance(clf, QuantumClassifier):
+        raise TypeError(
+            f"clf must be a QuantumClassifier, got {type(clf).__name__}. Import other models with "
+            "QuantumClassifier.from_qiskit_ml or .from_circuit."
+        )
+    return clf._specification
+
+
+def updated(clf: QuantumClassifier, **changes: Any) -> QuantumClassifier:
+    """`clf` with other weights, classes or feature names."""
+    return from_specification(replace(specification_of(clf), **changes), model=clf._model)
+
+
+def model_of(clf: Any) -> Model:
+    """The numerical side of a classifier that has weights."""
+    specification = specification_of(clf)
+    if specification.weights is None:
+        raise ValueError(
+            f"The classifier's {len(specification.weight_params)} weight parameters are unbound. "
+            "Train it with train, or pass weights."
+        )
+    model: Model = clf._model
+    return model
+
+
+def label_indices(clf: QuantumClassifier, y: Any, num_samples: int, name: str = "y") -> Array:
+    """Users' labels as class indices."""
+    return class_indices(y, clf.classes, num_samples, name)

@@ -1,0 +1,1 @@
+"""What makes a classifier harder to fool: fitted channels and training."""

@@ -1,0 +1,153 @@
+"""Training by Adam."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from ..arguments import check_integer, check_number, check_option, check_seed
+from ..attacks.search import Goal, search
+from ..attacks.threat import NORMS, Threat
+from ..classifier import QuantumClassifier, label_indices, model_of, specification_of, updated
+from ..classifiers.labels import check_classes, distinct_labels, sample_weights
+from ..classifiers.model import Model, column_names, cross_entropy_cotangent
+from ..operators.arrays import Array, one_hot
+from .weight_gradient import WeightGradient
+
+_MOMENTUM, _SQUARE_MOMENTUM, _STABILISER = 0.9, 0.999, 1e-8
+# Encoded states are kept between epochs up to this size.
+_KEPT_BYTES = 2**29
+_SECONDS_BEFORE_PROGRESS = 2.0
+
+
+def train(
+    clf: QuantumClassifier,
+    X: Any,
+    y: Any,
+    *,
+    epochs: int = 100,
+    batch_size: int = 32,
+    learning_rate: float = 0.05,
+    seed: int | None = 0,
+    class_weight: Any = "balanced",
+    sample_weight: Any = None,
+    adversarial_budget: float = 0.0,
+    adversarial_norm: str = "linf",
+    adversarial_steps: int = 5,
+    bounds: Any = None,
+    progress: bool = True,
+) -> QuantumClassifier:
+    """Fit the weights by Adam on the weighted cross-entropy, through any attached noise.
+
+    Args:
+        clf: Training starts from its weights, or else from random ones in [0, 2π).
+        X: Features or states.
+        y: Their labels. In sorted order they become the classes, unless ``clf`` has its own.
+        epochs: Passes over the data, each in a new random order.
+        batch_size: Samples for each step.
+        learning_rate: Adam's step size.
+        seed: Seeds the first weights and the order of samples.
+        class_weight: ``"balanced"`` gives each class the same total weight. None, or a mapping
+            from labels to factors, are the alternatives.
+        sample_weight: A weight for each sample.
+        adversarial_budget: If positive, each batch is replaced by PGD's attack at this budget.
+        adversarial_norm: That attack's norm, ``"linf"`` or ``"l2"``.
+        adversarial_steps: That attack's number of steps.
+        bounds: That attack's ``(low, high)`` bounds on the features.
+        progress: Whether a run shows a progress bar once it has taken two seconds.
+
+    Returns:
+        A new classifier; ``clf`` is unchanged.
+    """
+    from tqdm import tqdm
+
+    epochs, batch_size = check_integer("epochs", epochs), check_integer("batch_size", batch_size, 1)
+    rate = check_number("learning_rate", learning_rate, 0, open_low=True)
+    budget = check_number("adversarial_budget", adversarial_budget, 0)
+    steps = check_integer("adversarial_steps", adversarial_steps, 1)
+    check_option("adversarial_norm", adversarial_norm, NORMS)
+    rng = np.random.default_rng(check_seed(seed))
+    clf, inputs = _prepared(clf, X, y, rng)
+    model, labels = model_of(clf), label_indices(clf, y, len(inputs))
+    shares = sample_weights(labels, clf.classes, class_weight, sample_weight) * len(inputs)
+    targets = one_hot(labels, clf.num_classes) * shares[:, None]
+    threat = Threat.check(model, inputs, adversarial_norm, bounds) if budget else None
+    kept = None if threat else _kept_states(model, inputs)
+    differentiate = WeightGradient(model)
+
+    def batch_gradient(model: Model, batch: Array) -> Array:
+        points, wanted = inputs[batch], targets[batch] / len(batch)
+        if threat:
+            attacker, goal = replace(threat, model=model), Goal(labels[batch], targeted=False)
+            points = search(
+                attacker, points, goal, budget, steps=steps, restarts=0, rng=rng, stop_early=False
+            )
+        total = np.zeros(len(model.weights))
+        for rows in model.chunks(points):
+            states = model.states(points[rows]) if kept is None else kept[batch[rows]]
+            total += differentiate(
+                model, points[rows], states, partial(cross_entropy_cotangent, wanted[rows])
+            )
+        return total
+
+    starts = range(0, len(inputs), batch_size)
+    mean, square, step = np.zeros(len(model.weights)), np.zeros(len(model.weights)), 0
+    total = epochs * len(starts)
+    with tqdm(
+        total=total, desc="train", delay=_SECONDS_BEFORE_PROGRESS, disable=not progress
+    ) as bar:
+        for _ in range(epochs):
+            order = rng.permutation(len(inputs))
+            for start in starts:
+                gradient = batch_gradient(model, order[start : start + batch_size])
+                step += 1
+                mean += (1 - _MOMENTUM) * (gradient - mean)
+                square += (1 - _SQUARE_MOMENTUM) * (gradient**2 - square)
+                spread = np.sqrt(square / (1 - _SQUARE_MOMENTUM**step)) + _STABILISER
+                model = replace(
+                    model, weights=model.weights - rate / (1 - _MOMENTUM**step) * mean / spread
+                )
+                bar.update()
+    return clf.with_weights(model.weights)
+
+
+def _prepared(
+    clf: QuantumClassifier, X: Any, y: Any, rng: np.random.Generator
+) -> tuple[QuantumClassifier, Array]:
+    """`clf` with first weights, the classes of `y` and the column names of `X`; and the inputs."""
+    specification = specification_of(clf)
+    if not specification.weight_params:
+        raise ValueError("clf has no weights to train. Give it an ansatz with parameters.")
+    if specification.weights is None:
+        clf = clf.with_weights(rng.uniform(0, 2 * np.pi, len(specification.weight_params)))
+    inputs = model_of(clf).check_inputs(X)
+    classes = specification.classes
+    if classes is None:
+        found = distinct_labels(y, len(inputs))
+        if len(found) != clf.num_classes:
+            raise ValueError(
+                f"y has {len(found)} distinct labels, {found[:10]}, but the readout has "
+                f"{clf.num_classes} classes. Pass samples of every class, and a readout with one "
+                "class for each label, such as Readout.qubits([0, 1], num_classes=3)."
+            )
+        classes = check_classes(found, clf.num_classes)
+    unreachable = model_of(clf).measurement.mean_eigenvalues() == 0
+    if unreachable.any():
+        raise ValueError(
+            f"y has the labels {classes[unreachable].tolist()}, which the readout cannot produce: "
+            "no outcome maps to them. Use a readout that reaches every class."
+        )
+    names = specification.feature_names or column_names(X)
+    return updated(clf, classes=classes, feature_names=names), inputs
+
+
+def _kept_states(model: Model, inputs: Array) -> Array | None:
+    """All encoded states, if they neither change with the weights nor take much memory."""
+    encoder = model.encoder
+    size = 16 * len(inputs) * (4 if encoder.is_noisy else 2) ** model.num_qubits
+    if encoder.num_features is None or encoder.uses_weights or size > _KEPT_BYTES:
+        return None
+    return np.concatenate([model.states(inputs[rows]) for rows in model.chunks(inputs)])

@@ -1,0 +1,1 @@
+"""How features become states, and how gradients get back."""

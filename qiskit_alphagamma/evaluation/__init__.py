@@ -1,1 +1,0 @@
-"""Whole experiments: verification, audits, sweeps, plots and the estimator."""

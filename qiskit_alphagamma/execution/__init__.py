@@ -1,0 +1,1 @@
+"""Circuits for Aer and for devices, and running them."""

@@ -1,0 +1,128 @@
+"""Running a noisy classifier in Aer."""
+
+from __future__ import annotations
+
+from itertools import takewhile
+from typing import Any
+
+import numpy as np
+from qiskit import QuantumCircuit
+from qiskit_aer import AerSimulator
+from qiskit_aer.library import SaveStatevector, SetStatevector
+from qiskit_aer.noise import NoiseModel
+
+from ..arguments import check_integer, check_seed
+from ..classifier import QuantumClassifier, model_of
+from ..operators.arrays import Array
+from ..operators.limits import MAX_DENSE_QUBITS
+from .assembly import Assembler
+from .marked_circuit import AER_GATES
+
+#: Aer keeps a few hundred bytes for each shot.
+MAX_SHOTS = 10**7
+# What an instruction costs in each shot besides its arithmetic, in amplitudes.
+_INSTRUCTION_OVERHEAD = 512
+
+
+def to_aer(
+    clf: QuantumClassifier, x: Any, *, backend: Any = None
+) -> tuple[QuantumCircuit, NoiseModel]:
+    """Build the circuit that runs a noisy classifier on one input, for any Aer simulator.
+
+    The classical register ``meas`` holds the index of the class, whatever the readout: a key
+    ``bits`` of the counts is the class ``clf.classes[int(bits, 2)]``. Without a backend, the keys
+    have the probabilities ``clf.predict_proba(x)``.
+
+    All noise that is attached to ``clf`` is written into the circuit, with ancillas after the other
+    qubits where it needs them. So the circuit runs as it is, transpiling it for ``AerSimulator``
+    changes no probability, and it cannot lose its noise by being run without the noise model.
+    Without a backend, a ``"post"`` channel on more than 8 qubits is merged with the readout, and
+    its output state is not prepared.
+
+    Args:
+        clf: The classifier, with any noise attached.
+        x: One row of features, or one pure or mixed state.
+        backend: A device, such as a fake backend, whose noise comes on top. The classifier's gates
+            are transpiled for it, unless it can run them as they stand on ``physical_qubits``.
+            Attached noise and input states stay exact, and the ancillas are not the device's. Do
+            not transpile this circuit again.
+
+    Returns:
+        The measured circuit, and the noise model to run it with: ``NoiseModel.from_backend`` of
+        ``backend``, or else one without errors that lists the circuit's gates.
+
+    Raises:
+        ValueError: If ``x`` is not one valid input, or ``backend`` has too few qubits.
+    """
+    model = model_of(clf)
+    dim = 2**model.num_qubits
+    is_one_matrix = clf.num_features is None and np.shape(x) == (dim, dim)
+    inputs = model.check_encodable([x] if is_one_matrix else x)
+    if len(inputs) != 1:
+        raise ValueError(
+            f"x holds {len(inputs)} samples, and a circuit runs one. Pass one row, or use sample."
+        )
+    assembler = Assembler(clf, backend, inline_device=False)
+    noise_model = assembler.device.noise_model if assembler.device else NoiseModel(AER_GATES)
+    return assembler.circuit(inputs[0]), noise_model
+
+
+def sample(
+    clf: QuantumClassifier, X: Any, *, shots: int, seed: int | None = None, backend: Any = None
+) -> Array:
+    """Run the circuit of `to_aer` for each input, and count how often each class comes out.
+
+    All shots are independent, across rows and across seeds, as `certify_counts` assumes.
+
+    Args:
+        clf: The classifier, with any noise attached.
+        X: The inputs, as for ``predict_proba``.
+        shots: The number of shots for each input, at most 10⁷.
+        seed: Makes the counts reproducible.
+        backend: A device whose noise comes on top, as for `to_aer`.
+
+    Returns:
+        Integer counts (N, K). Column k is the class ``clf.classes[k]``.
+
+    Raises:
+        ValueError: For invalid inputs, ``shots`` or ``seed``, or a backend with too few qubits.
+    """
+    inputs = model_of(clf).check_encodable(X)
+    shots = check_integer("shots", shots, 1, MAX_SHOTS)
+    generator = np.random.default_rng(check_seed(seed))
+    # Aer seeds shot i with seed + i, so runs with nearby seeds would share nearly all their shots.
+    seeds = generator.integers(2**62, size=len(inputs)).tolist()
+    assembler, simulator = Assembler(clf, backend, inline_device=True), AerSimulator()
+    counts = np.zeros((len(inputs), clf.num_classes), int)
+    for row, row_counts, row_seed in zip(inputs, counts, seeds, strict=True):
+        circuit = assembler.circuit(row)
+        method = _faster_method(circuit, shots)
+        if method == "statevector" and backend is None:
+            circuit = _with_start_precomputed(circuit, simulator)
+        job = simulator.run(circuit, shots=shots, method=method, seed_simulator=row_seed)
+        for bits, count in job.result().get_counts().items():
+            row_counts[int(bits, 2)] = count
+    return counts
+
+
+def _faster_method(circuit: QuantumCircuit, shots: int) -> str:
+    """With noise, a state vector is run once for each shot, and a density matrix once in all."""
+    width = len({qubit for item in circuit.data for qubit in item.qubits})
+    is_noisy = not {"kraus", "quantum_channel", "reset"}.isdisjoint(circuit.count_ops())
+    is_cheaper = 4 * 4**width <= shots * (2**width + _INSTRUCTION_OVERHEAD)
+    use_matrix = is_noisy and is_cheaper and width <= MAX_DENSE_QUBITS
+    return "density_matrix" if use_matrix else "statevector"
+
+
+def _with_start_precomputed(circuit: QuantumCircuit, simulator: AerSimulator) -> QuantumCircuit:
+    """Replace the gates before the first random step, which Aer would repeat in every shot."""
+    start, rest = circuit.copy_empty_like(), circuit.copy_empty_like()
+    start.data = list(takewhile(lambda item: item.name in AER_GATES, circuit.data))
+    remaining = circuit.data[len(start.data) :]
+    if remaining[0].name == "measure":
+        return circuit
+    start.append(SaveStatevector(start.num_qubits), start.qubits)
+    state = simulator.run(start, shots=1, method="statevector").result().get_statevector()
+    rest.append(SetStatevector(state), rest.qubits)
+    rest.data.extend(remaining)
+    return rest

@@ -1,0 +1,1 @@
+"""Circuits and other libraries' models, read as classifiers."""

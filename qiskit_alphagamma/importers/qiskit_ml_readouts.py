@@ -1,0 +1,149 @@
+"""What a network of qiskit-machine-learning measures, as a readout on its circuit's wires.
+
+Where that package reads other wires than its user meant, so do these readouts: the weights were
+trained for what it reads.
+"""
+
+from __future__ import annotations
+
+import warnings
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+from qiskit import QuantumCircuit
+from qiskit.primitives import ObservablesArray
+from qiskit.quantum_info import PauliList, SparsePauliOp
+
+from ..classifiers.readout import Readout
+from ..operators.arrays import Array, Qubits, frozen
+from ..operators.limits import require_dense, require_width
+from .circuits import logical_wires, without_final_measurements
+
+# The call of from_qiskit_ml, as seen from a helper of this module's functions.
+_USERS_FRAME = 6
+
+
+def sampler_readout(network: Any, *, is_exact: bool) -> Readout:
+    """A `SamplerQNN`'s `interpret`, tabulated on the wires that it depends on."""
+    bits = _outcome_wires(network.circuit, is_exact)
+    wires = list(dict.fromkeys(wire for wire in bits if wire is not None))
+    require_width(len(wires), "The model's measurement")
+    values, outcomes = np.arange(2 ** len(wires)), np.zeros(2 ** len(wires), int)
+    for place, wire in enumerate(bits):
+        if wire is not None:
+            outcomes |= (values >> wires.index(wire) & 1) << place
+    (count,) = network.output_shape
+    classes = np.ravel([network.interpret(outcome) for outcome in outcomes.tolist()]).astype(int)
+    if len(classes) != len(values) or not 0 <= classes.min() <= classes.max() < count:
+        raise ValueError(
+            f"The model's interpret gives the values {np.unique(classes)[:10].tolist()}, but it "
+            f"must give each outcome one class from 0 to {count - 1}."
+        )
+    read = [i for i in range(len(wires)) if (classes != classes[values ^ 1 << i]).any()]
+    if not read:
+        raise ValueError(
+            f"The model gives every input the class {classes[0]}. Either its interpret is "
+            "constant, or it reads bits that are never measured, as a VQC with a pass_manager does "
+            "when it applies the layout twice. Train it again on a circuit that is not transpiled."
+        )
+    table = classes[values & ~sum(1 << i for i in read) == 0]
+    return Readout.from_function(table.item, [wires[i] for i in read], count)
+
+
+def _outcome_wires(circuit: QuantumCircuit, is_exact: bool) -> list[int | None]:
+    """The wire behind each bit of the integer that `interpret` gets; None where it is always 0."""
+    wires: list[int | None] = list(range(circuit.num_qubits))
+    if circuit.clbits:
+        measured = without_final_measurements(circuit)[1]
+        registers = [r for r in circuit.cregs if r.name == "meas"] or circuit.cregs
+        wires = [measured.get(circuit.find_bit(bit).index) for r in registers for bit in r]
+        if is_exact:
+            # The package's exact sampler closes the gaps that unused bits leave.
+            wires = [wire for wire in wires if wire is not None]
+    if circuit.layout is None:
+        return wires
+    layout = circuit.layout.final_index_layout()
+    moved = [wires[wire] if wire < len(wires) else None for wire in layout]
+    if moved not in (layout, wires):
+        warnings.warn(
+            f"The model applies its layout {layout} twice, because its circuit was measured before "
+            f"it was transpiled: it reads the wires {moved}, not {wires}. The imported classifier "
+            "does the same, since the weights were trained that way.",
+            stacklevel=_USERS_FRAME,
+        )
+    return moved
+
+
+def observables_of(network: Any) -> list[SparsePauliOp]:
+    """An `EstimatorQNN`'s observables, as its estimator understands them."""
+    observables = [
+        SparsePauliOp.from_sparse_observable(ObservablesArray.coerce_observable(each)).simplify(0)
+        for each in network.observables
+    ]
+    _warn_of_ancillas(network.circuit, observables)
+    return observables
+
+
+def _warn_of_ancillas(circuit: QuantumCircuit, observables: list[SparsePauliOp]) -> None:
+    layout = logical_wires(circuit)
+    if ancillas := sorted(set(_support(observables)) - set(layout)):
+        warnings.warn(
+            f"The model's observable ignores the layout {list(layout)}: it reads the ancillas "
+            f"{ancillas}. The imported classifier does the same, since the weights were trained "
+            "that way. Train with observable.apply_layout(circuit.layout) to read the qubits.",
+            stacklevel=_USERS_FRAME,
+        )
+
+
+def _support(observables: list[SparsePauliOp]) -> Qubits:
+    used = np.any([(each.paulis.x | each.paulis.z).any(axis=0) for each in observables], axis=0)
+    return tuple(np.flatnonzero(used).tolist()) or (0,)
+
+
+def estimator_readout(observables: list[SparsePauliOp]) -> tuple[Readout, Array]:
+    """The readout, and the matrix A with ``probabilities = 1/K + expectations @ A``."""
+    if len(observables) > 1:
+        return _largest_expectation(observables)
+    readout = Readout.observable(observables[0])
+    # The effects differ by O/‖O‖, and the mean square of O's eigenvalues is that of its terms.
+    effects = readout.matrices if readout.table is None else readout.table
+    assert effects is not None
+    mean_square = np.sum(abs(effects[1] - effects[0]) ** 2) / effects.shape[1]
+    norm = np.linalg.norm(observables[0].coeffs) / np.sqrt(mean_square)
+    return readout, np.array([[-0.5, 0.5]]) / norm
+
+
+def _largest_expectation(observables: list[SparsePauliOp]) -> tuple[Readout, Array]:
+    """Effects I/K + (O_k − mean O)/s, whose likeliest class has the largest expectation.
+
+    s is the least number from 1 up that makes them positive, so a POVM stays as it is.
+    """
+    wires, count = _support(observables), len(observables)
+    local = [
+        SparsePauliOp(
+            PauliList.from_symplectic(o.paulis.z[:, wires], o.paulis.x[:, wires]), o.coeffs
+        )
+        for o in observables
+    ]
+    is_diagonal = not any(each.paulis.x.any() for each in local)
+    (require_width if is_diagonal else require_dense)(len(wires), "The model's measurement")
+    operators = np.array(
+        [o.to_matrix(sparse=True).diagonal().real if is_diagonal else o.to_matrix() for o in local]
+    )
+    excess = operators - operators.mean(axis=0)
+    scale = max(1, -count * (excess if is_diagonal else np.linalg.eigvalsh(excess)).min())
+    if is_diagonal:
+        table = np.maximum(1 / count + excess / scale, 0)
+        readout = Readout(wires, frozen(table), "Z" * len(wires))
+    else:
+        readout = Readout.povm(np.eye(2 ** len(wires)) / count + excess / scale, wires)
+    return readout, (np.eye(count) - 1 / count) / scale
+
+
+def before_layout(readout: Readout, circuit: QuantumCircuit) -> Readout:
+    """A readout of the circuit's wires, in the form in which `split_circuit` takes it."""
+    layout = logical_wires(circuit)
+    if len(layout) < circuit.num_qubits:
+        return replace(readout, width=circuit.num_qubits)
+    return replace(readout, indices=tuple(map(layout.index, readout.indices)), width=0)

@@ -1,0 +1,1 @@
+"""The ε, α and γ of a classifier."""

@@ -1,1 +1,0 @@
-"""Fitting a classifier's weights."""
