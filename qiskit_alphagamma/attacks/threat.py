@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 
 from ..arguments import check_option
-from ..classifiers.inputs import as_numbers
 from ..classifiers.model import Model
+from ..inputs import as_numbers
 from ..operators.arrays import Array
 
 NORMS = "linf", "l2"

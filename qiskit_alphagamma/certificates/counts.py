@@ -7,9 +7,9 @@ import numpy as np
 
 from ..arguments import check_number, check_option
 from ..classifier import QuantumClassifier, model_of
-from ..classifiers.inputs import as_numbers
 from ..classifiers.labels import class_indices
 from ..classifiers.model import Model
+from ..inputs import as_numbers
 from ..operators.arrays import Array, frozen
 from ..operators.limits import require_memory
 from ..operators.tolerances import LEAD_FLOOR

@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 
 from ..arguments import check_number, check_option
+from ..inputs import as_numbers, require_finite
 from ..operators.arrays import Array, frozen
-from .inputs import as_numbers, require_finite
 
 
 def check_classes(classes: Any, num_classes: int) -> Array:

@@ -16,6 +16,7 @@ from ..encodings.encoding import (
     FeatureEncoding,
     normalisation_gradient,
 )
+from ..inputs import check_features, check_states, require_amplitudes
 from ..operators.arrays import Array, chunks, qubit_count
 from ..operators.dense import DenseEffects
 from ..operators.effects import Effects, Pullback
@@ -23,7 +24,6 @@ from ..operators.limits import require_dense
 from ..operators.stages import Stage, pull_back_through, push_through
 from ..simulation.program import Program
 from ..simulation.stages import CircuitStage, circuit_stage
-from .inputs import check_features, check_states, require_amplitudes
 
 #: Takes the probabilities of the samples in a slice to the coefficients c of the loss Σ_k c_k p_k.
 Cotangent: TypeAlias = Callable[[Array, slice], Array]

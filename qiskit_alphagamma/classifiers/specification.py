@@ -11,12 +11,12 @@ from qiskit.circuit import Parameter
 from qiskit_aer.noise import NoiseModel
 
 from ..encodings.encoding import compile_encoding, leaves_under
+from ..inputs import as_numbers, require_finite
 from ..operators.arrays import Array, Qubits, frozen
 from ..operators.limits import require_width
 from ..operators.stages import Stage
 from ..simulation.device_noise import DeviceNoise
 from ..simulation.lowering import lower
-from .inputs import as_numbers, require_finite
 from .model import Model
 from .noise import AttachedNoise, noisy_measurement
 from .readout import Readout

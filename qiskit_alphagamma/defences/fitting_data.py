@@ -9,9 +9,9 @@ from typing import Any
 
 import numpy as np
 
-from ..classifiers.inputs import as_numbers, require_finite
 from ..classifiers.labels import class_indices, sample_weights
 from ..classifiers.model import Model
+from ..inputs import as_numbers, require_finite
 from ..operators.arrays import Array, Qubits, chunks
 from ..operators.limits import MAX_DENSE_QUBITS, require_dense, require_memory
 from ..operators.registers import positions, reduced_states, split

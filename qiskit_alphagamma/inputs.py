@@ -5,9 +5,9 @@ from typing import Any
 import numpy as np
 from qiskit.quantum_info import DensityMatrix, Statevector
 
-from ..operators.arrays import Array, chunks, dagger, real_dot
-from ..operators.states import density_matrices
-from ..operators.tolerances import LEAST_SQUARED_NORM
+from .operators.arrays import Array, chunks, dagger, real_dot
+from .operators.states import density_matrices
+from .operators.tolerances import LEAST_SQUARED_NORM
 
 # States this close to valid are used as they are.
 _EXACT = 1e-12
