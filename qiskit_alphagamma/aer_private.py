@@ -5,10 +5,14 @@ Those tests are in tests/test_aer_private.py; for `target_labels`, in test_qiski
 
 from __future__ import annotations
 
+import copy
+from collections.abc import Callable
+from functools import wraps
 from typing import Any
 
 from qiskit import QuantumCircuit
 from qiskit.circuit import Delay, Instruction
+from qiskit_aer.backends.aerbackend import AerBackend
 from qiskit_aer.noise import NoiseModel, QuantumError, RelaxationNoisePass
 from qiskit_aer.noise.errors.base_quantum_error import BaseQuantumError
 
@@ -71,6 +75,36 @@ def quantum_errors(model: NoiseModel) -> list[tuple[str, tuple[int, ...] | None,
     default = [(key, None, error) for key, error in model._default_quantum_errors.items()]
     local = model._local_quantum_errors.items()
     return [*default, *((key, *item) for key, errors in local for item in errors.items())]
+
+
+def with_errors(model: NoiseModel, replace: Callable[[Any], Any]) -> NoiseModel:
+    """A copy of `model` that holds `replace(error)` in the place of each quantum error."""
+    changed = copy.copy(model)
+    changed._default_quantum_errors = {
+        key: replace(error) for key, error in model._default_quantum_errors.items()
+    }
+    changed._local_quantum_errors = {
+        key: {qubits: replace(error) for qubits, error in errors.items()}
+        for key, errors in model._local_quantum_errors.items()
+    }
+    return changed
+
+
+def before_each_run(
+    rewrite: Callable[[list[QuantumCircuit], NoiseModel], tuple[list[QuantumCircuit], NoiseModel]],
+) -> None:
+    """Pass the circuits and the noise model of every noisy run of Aer through `rewrite`.
+
+    By then control flow is flat, and errors that stood in a circuit are markers for the model.
+    """
+    compile_run = AerBackend._compile
+
+    @wraps(compile_run)
+    def compile_and_rewrite(*arguments: Any, **options: Any) -> Any:
+        circuits, model = compile_run(*arguments, **options)
+        return rewrite(circuits, model) if isinstance(model, NoiseModel) else (circuits, model)
+
+    AerBackend._compile = compile_and_rewrite
 
 
 def delay_relaxations(model: NoiseModel) -> list[dict[str, Any] | None]:

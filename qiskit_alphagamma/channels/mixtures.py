@@ -6,13 +6,16 @@ from typing import TypeAlias
 
 import numpy as np
 from qiskit import QuantumCircuit
-from qiskit.circuit import Instruction
+from qiskit.circuit import Instruction, Reset
 
 from ..operators.arrays import Array, qubit_count
 from ..operators.stages import Depolarizer, LocalChannel, MeasurePrepare, Stage
 from ..operators.states import ensembles
 
 Mixture: TypeAlias = list[tuple[QuantumCircuit, float]]
+
+#: Marks instructions of these circuits, so that they are known inside a composed error too.
+BRANCH_LABEL = "qiskit_alphagamma"
 
 # Qiskit's own conversion drops Kraus operators of weight below 1e-8, which is weak noise lost.
 _NEGLIGIBLE_WEIGHT = 1e-14
@@ -32,11 +35,31 @@ def kraus_circuit(stage: Stage) -> QuantumCircuit:
     return _from_operators(stacked.reshape(-1, dim, dim).swapaxes(1, 2))
 
 
+def short_kraus_circuit(stage: Stage) -> QuantumCircuit:
+    """`stage` as `kraus` instructions with few operators, each of which costs Aer a product.
+
+    Measuring and preparing takes d² operators in one step, and a few times d in two: the first
+    writes the outcome, or that it depolarizes, as a basis state, and the second reads that.
+    """
+    dim = 2 ** len(stage.qubits)
+    if not isinstance(stage, MeasurePrepare) or len(stage.prepared) >= dim:
+        return kraus_circuit(stage)
+    count, basis = len(stage.prepared), np.eye(dim, dtype=complex)
+    bras = np.sqrt(stage.alpha) * ensembles(stage.measurement.matrices).conj()
+    writing = [np.outer(basis[j], bra) for j in range(count) for bra in bras[j]]
+    writing += [np.outer(basis[count], bra) for bra in np.sqrt(1 - stage.alpha) * basis]
+    reading = [np.outer(state, basis[j]) for j, state in enumerate(stage.prepared)]
+    reading += [np.outer(state, basis[count]) for state in basis / np.sqrt(dim)]
+    reading.append(np.diag(np.arange(dim) > count))
+    return _from_operators(np.array(writing)).compose(_from_operators(np.array(reading)))
+
+
 def _from_operators(operators: Array) -> QuantumCircuit:
     weights = np.linalg.norm(operators, axis=(1, 2)) ** 2
     kept = operators[np.argsort(-weights)[: np.count_nonzero(weights > _NEGLIGIBLE_WEIGHT)]]
     circuit = QuantumCircuit(qubit_count(operators.shape[1]))
-    circuit.append(Instruction("kraus", circuit.num_qubits, 0, list(kept)), circuit.qubits)
+    kraus = Instruction("kraus", circuit.num_qubits, 0, list(kept), label=BRANCH_LABEL)
+    circuit.append(kraus, circuit.qubits)
     return circuit
 
 
@@ -61,7 +84,7 @@ def mixture(stage: Depolarizer | LocalChannel | MeasurePrepare) -> Mixture:
 def _random_state(num_qubits: int, last_bit: bool) -> QuantumCircuit:
     """Set the last qubit to `last_bit` and the others to uniformly random bits."""
     circuit, last = QuantumCircuit(num_qubits), num_qubits - 1
-    circuit.reset(circuit.qubits)
+    circuit.append(Reset(label=BRANCH_LABEL), [circuit.qubits])
     for qubit in range(last):
         circuit.h(qubit)
         circuit.cx(qubit, last)

@@ -8,18 +8,21 @@ from typing import Any, Self
 from qiskit.circuit import Instruction
 from qiskit.quantum_info import Choi
 
-from ..aer_private import LazyQuantumError, error_location
+from ..aer_private import LazyQuantumError, before_each_run, error_location
 from ..operators.limits import require_memory
 from ..operators.stages import Depolarizer, LocalChannel, MeasurePrepare
+from .inlining import inline_wide_errors
 from .mixtures import Mixture, choi_matrix, mixture
 
-#: The widest channel that a NoiseModel may hold. Aer turns its errors into 4ⁿ × 4ⁿ matrices, under
-#: options that an error cannot see, and past this width that takes minutes or kills the process.
+#: The widest channel that a NoiseModel may hold. Aer gets it as 4ⁿ Kraus operators, or turns it
+#: into a 4ⁿ × 4ⁿ matrix, and past this width either takes minutes.
 MAX_NOISE_MODEL_QUBITS = 5
 #: The widest channel that is written out as a Choi matrix, which then takes 256 MB.
 MAX_CHOI_QUBITS = 6
 
 _WIDE_REMEDY = "Attach a wider channel with with_noise, and run that with to_aer or sample."
+
+before_each_run(inline_wide_errors)
 
 
 class StagedError(LazyQuantumError):
