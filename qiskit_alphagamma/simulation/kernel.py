@@ -2,21 +2,17 @@
 
 One sample at a time runs through the whole tape, so its state stays in the nearest cache. A state
 is two rows of `work`, real then imaginary, because that layout vectorises six times better than
-complex numbers. Indices are unsigned, which spares every access a check for negative ones.
-
-All compiled code is in this one file: Numba's cache notices changes only to a function's own file.
+complex numbers.
 """
 
-from collections.abc import Callable
-from typing import Any, TypeAlias, TypeVar, cast
+from typing import TypeAlias
 
 import numpy as np
-from numba import njit
 
 from ..operators.arrays import Array
+from .compiling import compiled, entry_point, index, inlined, signed, summing
 from .tape import BLOCK, LOW_TABLE, MATRIX, PHASES, Tape
 
-Function = TypeVar("Function", bound=Callable[..., Any])
 #: (a, b) stands for [[a, -b*], [b, a*]]: a gate of determinant 1, or a multiple of a generator.
 Pair: TypeAlias = tuple[complex, complex]
 
@@ -24,46 +20,21 @@ Pair: TypeAlias = tuple[complex, complex]
 # Kept tables of phases follow the one for scratch.
 _STATE, _COTANGENT, _FACTOR, _TABLE = 0, 4, 8, 10
 _SPARE = 2
-index: Any = np.uint64
-signed: Any = np.int64
 _ONE, _TWO, _FOUR = index(1), index(2), index(4)
 
-# No fast maths: under it, freshly compiled and cached code differ in their last bits.
-_OPTIONS = {"fastmath": False, "nogil": True, "error_model": "numpy"}
-# Helpers are never called from Python and allocate nothing, so they need no wrappers, which take
-# time to compile, and no reference counts, which would double the cost of a gate on few qubits.
-_HELPER = {**_OPTIONS, "no_cpython_wrapper": True, "no_cfunc_wrapper": True, "_nrt": False}
 
-
-def _compiled(function: Function) -> Function:
-    return cast(Function, njit(function, **_HELPER))
-
-
-def _summing(function: Function) -> Function:
-    """For the sums in a gradient, which vectorise only if their terms may be reordered."""
-    return cast(Function, njit(function, **{**_HELPER, "fastmath": True}))
-
-
-def _inlined(function: Function) -> Function:
-    return cast(Function, njit(function, forceinline=True, **_HELPER))
-
-
-def _entry_point(function: Function) -> Function:
-    return cast(Function, njit(function, cache=True, **_OPTIONS))
-
-
-@_inlined
+@inlined
 def _get(work: Array, row: int, i: int) -> complex:
     return complex(work[index(row), index(i)], work[index(row + 1), index(i)])
 
 
-@_inlined
+@inlined
 def _put(work: Array, row: int, i: int, value: complex) -> None:
     work[index(row), index(i)] = value.real
     work[index(row + 1), index(i)] = value.imag
 
 
-@_inlined
+@inlined
 def _sign(bits: int) -> float:
     """(-1) to the parity of `bits`."""
     bits ^= bits >> 16
@@ -73,22 +44,22 @@ def _sign(bits: int) -> float:
     return 1.0 - 2.0 * ((bits ^ bits >> 1) & 1)
 
 
-@_inlined
+@inlined
 def _pair(table: Array, row: int) -> Pair:
     return table[row, 0], table[row, 1]
 
 
-@_inlined
+@inlined
 def _times(m: Pair, n: Pair) -> Pair:
     return m[0] * n[0] - m[1].conjugate() * n[1], m[1] * n[0] + m[0].conjugate() * n[1]
 
 
-@_inlined
+@inlined
 def _dagger(m: Pair) -> Pair:
     return m[0].conjugate(), -m[1]
 
 
-@_inlined
+@inlined
 def _mix_halves(real: Array, imag: Array, size: int, stride: int, m: Pair) -> None:
     for group in range(index(size) // (_TWO * stride)):
         for offset in range(stride):
@@ -99,7 +70,7 @@ def _mix_halves(real: Array, imag: Array, size: int, stride: int, m: Pair) -> No
             real[i], imag[i], real[j], imag[j] = low.real, low.imag, high.real, high.imag
 
 
-@_compiled
+@compiled
 def _mix_rows(real: Array, imag: Array, size: int, qubit: int, m: Pair) -> None:
     # This vectorises only with the two rows as separate arguments, and with strides shorter than
     # a vector register as constants.
@@ -111,7 +82,7 @@ def _mix_rows(real: Array, imag: Array, size: int, qubit: int, m: Pair) -> None:
         _mix_halves(real, imag, size, _ONE << index(qubit), m)
 
 
-@_compiled
+@compiled
 def _mix_masked(
     real: Array, imag: Array, new_real: Array, new_imag: Array, size: int, m: Pair
 ) -> None:
@@ -125,7 +96,7 @@ def _mix_masked(
                 new_real[k], new_imag[k] = value.real, value.imag
 
 
-@_compiled
+@compiled
 def _apply_block(work: Array, row: int, size: int, qubit: int, m: Pair) -> int:
     """Apply `m`, and return `_SPARE` if that moved the state to its other rows."""
     if qubit == 2:
@@ -136,7 +107,7 @@ def _apply_block(work: Array, row: int, size: int, qubit: int, m: Pair) -> int:
     return 0
 
 
-@_summing
+@summing
 def _cross(work: Array, row: int, size: int, qubit: int) -> Pair:
     """The traceless part of |ψ⟩⟨λ| − |λ⟩⟨ψ| on `qubit`, which gives all of a block's slopes."""
     a, b, stride = 0.0, 0j, _ONE << index(qubit)
@@ -151,13 +122,13 @@ def _cross(work: Array, row: int, size: int, qubit: int) -> Pair:
     return complex(0.0, a), b
 
 
-@_inlined
+@inlined
 def _factor(factors: Array, factor_angles: Array, turns: Array, f: int) -> Pair:
     m, turn = _pair(factors, f), turns[factor_angles[f]]
     return m[0] * turn, m[1] * turn
 
 
-@_compiled
+@compiled
 def _block_matrix(
     factors: Array, factor_angles: Array, turns: Array, start: int, stop: int
 ) -> Pair:
@@ -167,7 +138,7 @@ def _block_matrix(
     return m
 
 
-@_compiled
+@compiled
 def _block_slopes(
     factors: Array,
     factor_angles: Array,
@@ -183,7 +154,7 @@ def _block_slopes(
         slopes[factor_angles[f]] += cross[0].imag
 
 
-@_compiled
+@compiled
 def _repeat(work: Array, length: int, wanted: int) -> int:
     """Double the factor row, by repeating it, until it has at least `wanted` entries."""
     while length < wanted:
@@ -193,7 +164,7 @@ def _repeat(work: Array, length: int, wanted: int) -> int:
     return length
 
 
-@_compiled
+@compiled
 def _phase_table(
     work: Array, table: int, size: int, terms: Array, start: int, stop: int, turns: Array
 ) -> None:
@@ -218,14 +189,14 @@ def _phase_table(
         half *= 2
 
 
-@_compiled
+@compiled
 def _apply_phases(work: Array, row: int, table: int, size: int, direction: float) -> None:
     for i in range(size):
         phase = _get(work, table, i)
         _put(work, row, i, _get(work, row, i) * complex(phase.real, direction * phase.imag))
 
 
-@_summing
+@summing
 def _phase_slopes(
     work: Array, row: int, size: int, terms: Array, start: int, stop: int, slopes: Array
 ) -> None:
@@ -253,7 +224,7 @@ def _phase_slopes(
         half //= 2
 
 
-@_compiled
+@compiled
 def _permute(
     work: Array, row: int, size: int, targets: Array, start: int, dim: int, reverse: bool
 ) -> None:
@@ -268,13 +239,13 @@ def _permute(
                 _put(work, row ^ _SPARE, new, _get(work, row, old))
 
 
-@_compiled
+@compiled
 def _clear(work: Array, row: int, size: int) -> None:
     for i in range(size):
         _put(work, row, i, 0j)
 
 
-@_compiled
+@compiled
 def _apply_matrix(
     work: Array, row: int, size: int, entries: Array, start: int, width: int, reverse: bool
 ) -> None:
@@ -290,13 +261,13 @@ def _apply_matrix(
                 _put(work, out, a * run + i, total)
 
 
-@_compiled
+@compiled
 def _load(work: Array, row: int, vectors: Array, sample: int) -> None:
     for i in range(vectors.shape[1]):
         _put(work, row, i, vectors[sample, index(i)])
 
 
-@_entry_point
+@entry_point
 def run_tape(
     tape: Tape,
     reverse: bool,

@@ -2,11 +2,8 @@
 
 from __future__ import annotations
 
-import os
 from collections.abc import Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from functools import cache, cached_property
-from itertools import pairwise
 
 import numpy as np
 
@@ -15,27 +12,18 @@ from .angles import SourceGradient
 from .fusion import fuse
 from .gates import Gate
 from .tape import pack
+from .threads import in_parts
 
-# Amplitudes times passes that take about as long as waking a thread several times over.
-_MIN_WORK_PER_THREAD = 400_000
 # States that share all gates run this many at once, as long as they fit the cache together.
 _LANES, _MAX_INTERLEAVED_DIM = 8, 2**11
 
 
 @cache
-def _kernel() -> tuple[Callable[..., None], int]:
-    """The kernel and the thread count. Numba loads slowly, so it waits for the first circuit."""
-    from numba import config
-
+def _kernel() -> Callable[..., None]:
+    """Numba loads slowly, so it waits for the first circuit."""
     from .kernel import run_tape
 
-    return run_tape, config.NUMBA_NUM_THREADS
-
-
-@cache
-def _pool(process: int) -> ThreadPoolExecutor:
-    """One pool for each process, because threads do not survive a fork."""
-    return ThreadPoolExecutor(_kernel()[1], thread_name_prefix=f"alphagamma-{process}")
+    return run_tape
 
 
 def _plain(array: Array, dtype: type) -> Array:
@@ -113,22 +101,15 @@ class StatevectorSimulator:
         self, reverse: bool, from_zero: bool, shared: Array, num_shared: int, batch: Sequence[Array]
     ) -> Array:
         """Run the kernel on `batch`, its arrays over samples, and return the shared gradient."""
-        run_tape, threads = _kernel()
+        run_tape = _kernel()
 
         def run_part(part: Sequence[Array]) -> Array:
             total = np.zeros(num_shared)
             run_tape(self._tape, reverse, from_zero, shared, total, *part)
             return total
 
-        size = len(batch[0])
-        work = size * (self.dim + 32) * self.num_passes * (3 if len(batch[2]) else 1)
-        count = min(threads, size, work // _MIN_WORK_PER_THREAD)
-        if count < 2:
-            return run_part(batch)
-        edges = pairwise(size * i // count for i in range(count + 1))
-        first, *others = ([array[start:stop] for array in batch] for start, stop in edges)
-        futures = [_pool(os.getpid()).submit(run_part, part) for part in others]
-        return run_part(first) + sum(future.result() for future in futures)
+        work = len(batch[0]) * (self.dim + 32) * self.num_passes * (3 if len(batch[2]) else 1)
+        return in_parts(run_part, batch, work)
 
 
 def _interleave(vectors: Array) -> Array:

@@ -26,6 +26,6 @@ def test_interpreted_kernel_agrees_with_the_compiled_one(rng, monkeypatch, num_q
     for name, value in vars(kernel).items():
         if is_jitted(value):
             monkeypatch.setattr(kernel, name, value.py_func)
-    monkeypatch.setattr(statevector, "_kernel", lambda: (kernel.run_tape, 1))
+    monkeypatch.setattr(statevector, "_kernel", lambda: kernel.run_tape)
     for found, expected in zip(results(), compiled, strict=True):
         np.testing.assert_allclose(found, expected, rtol=0, atol=1e-9)
