@@ -7,14 +7,16 @@ from . import datasets
 from .attacks.evasion import AttackResult, fgsm, pgd
 from .certificates.certify import certify
 from .certificates.counts import certify_counts
-from .certificates.features.state_distance import trace_distance_bound
+from .certificates.features.provers import trace_distance_bound
 from .certificates.result import Certificate, CountsCertificate
 from .channels.standard import DepolarizingChannel, random_rotation_channel
 from .classifier import QuantumClassifier
+from .classifiers.base import Classifier
+from .classifiers.library import angle_encoding, strongly_entangling_layers
 from .classifiers.readout import Readout
 from .defences.alpha_gamma import AlphaGammaChannel
 from .defences.training import train
-from .encodings.library import amplitude_encoding, angle_encoding, strongly_entangling_layers
+from .encodings.amplitude import amplitude_encoding
 from .privacy.calibration import NoiseCalibration, calibrate_noise
 from .privacy.characterization import Characterization, characterize, characterize_noise
 from .privacy.loss import PrivacyLoss, privacy_loss
@@ -64,6 +66,7 @@ __all__ = [
     "AuditReport",
     "Certificate",
     "Characterization",
+    "Classifier",
     "CountsCertificate",
     "DefenceResult",
     "DepolarizingChannel",

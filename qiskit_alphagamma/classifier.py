@@ -11,23 +11,19 @@ from qiskit import QuantumCircuit
 from qiskit.circuit import Parameter
 from qiskit_aer.noise import NoiseModel
 
-from .classifiers.labels import check_classes, class_indices
-from .classifiers.model import Model, cross_entropy_cotangent
+from .classifiers.base import Classifier
+from .classifiers.labels import check_classes
+from .classifiers.model import Model
 from .classifiers.noise import AttachedNoise, attach
 from .classifiers.readout import Readout
-from .classifiers.specification import Specification, check_readout, check_weights
-from .importers.circuits import (
-    check_circuit,
-    require_unmoved,
-    split_circuit,
-    without_final_measurements,
-)
-from .operators.arrays import Array, Qubits, frozen, one_hot, winners
-from .simulation.flattening import to_circuit
+from .classifiers.specification import Specification, check_weights
+from .encodings.encoding import Encoding
+from .importers.circuits import join_circuits, split_circuit
+from .operators.arrays import Array, Qubits, frozen
 
 
 @dataclass(frozen=True, eq=False, init=False, repr=False)
-class QuantumClassifier:
+class QuantumClassifier(Classifier):
     """An encoding, an ansatz and a readout, with any noise attached. It is immutable.
 
     Class k has the probability ``Tr[Π_k U ρ(x) U†]``, computed exactly.
@@ -47,56 +43,14 @@ class QuantumClassifier:
 
     def __init__(
         self,
-        encoding: QuantumCircuit | None,
+        encoding: QuantumCircuit | Encoding | None,
         ansatz: QuantumCircuit | None = None,
         weights: Any = None,
         *,
         readout: Readout | None = None,
         classes: Sequence[Any] | None = None,
     ) -> None:
-        given = {"encoding": encoding, "ansatz": ansatz}
-        widths = {
-            name: check_circuit(name, c).num_qubits for name, c in given.items() if c is not None
-        }
-        if len(set(widths.values())) > 1:
-            raise ValueError(
-                f"The circuits differ in their number of qubits: {widths}. Make them equal."
-            )
-        if not widths and readout is None:
-            raise ValueError(
-                "With no encoding, ansatz or readout, the number of qubits is unknown. Pass "
-                "ansatz=QuantumCircuit(num_qubits) for a classifier that only measures."
-            )
-        features = () if encoding is None else tuple(encoding.parameters)
-        trained = () if ansatz is None else tuple(ansatz.parameters)
-        if encoding is not None and not features:
-            raise ValueError(
-                "encoding has no parameters, so no features. For states as inputs, pass None."
-            )
-        if not set(features).isdisjoint(trained):
-            raise ValueError(
-                "encoding and ansatz share parameters. For re-uploading, compose them and use "
-                "QuantumClassifier.from_circuit."
-            )
-        leaves, measured = (
-            ([], {})
-            if ansatz is None
-            else without_final_measurements(require_unmoved("ansatz", ansatz))
-        )
-        readout = check_readout(readout, next(iter(measured.values()), 0))
-        width = max(widths.values(), default=max(max(readout.indices) + 1, readout.width))
-        if encoding is not None:
-            encoding_leaves, ended = without_final_measurements(
-                require_unmoved("encoding", encoding)
-            )
-            if ended and leaves:
-                raise ValueError(
-                    "encoding ends in 'measure', before the ansatz. Remove its measurements."
-                )
-            encoding = to_circuit(encoding_leaves, width)
-        circuits = encoding, to_circuit(leaves, width), features, trained
-        checked = check_weights(weights, len(trained))
-        self._set(Specification(*circuits, checked, readout, None, tuple(range(width))), classes)
+        self._set(join_circuits(encoding, ansatz, weights, readout), classes)
 
     def _set(
         self, specification: Specification, classes: Any = None, model: Model | None = None
@@ -153,7 +107,7 @@ class QuantumClassifier:
     @property
     def encoding(self) -> QuantumCircuit | None:
         """A copy of the encoding. With re-uploading, it runs to the last gate with a feature."""
-        encoding = self._specification.encoding
+        encoding = self._specification.encoding.circuit
         return None if encoding is None else encoding.copy()
 
     @property
@@ -164,7 +118,7 @@ class QuantumClassifier:
     @property
     def input_params(self) -> tuple[Parameter, ...]:
         """The parameter of each feature."""
-        return self._specification.input_params
+        return self._specification.encoding.features
 
     @property
     def weight_params(self) -> tuple[Parameter, ...]:
@@ -211,29 +165,11 @@ class QuantumClassifier:
     @property
     def num_features(self) -> int | None:
         """The width of X; None where the inputs are states."""
-        return self._model.encoder.num_features
+        return self._model.num_features
 
-    def predict_proba(self, X: Any) -> Array:
-        """The exact class probabilities, shape (N, K)."""
-        model = model_of(self)
-        return model.probabilities(model.check_inputs(X))
-
-    def predict(self, X: Any) -> Array:
-        """The label of each sample's most likely class. A tie goes to the first class."""
-        return self.classes[winners(self.predict_proba(X))]
-
-    def score(self, X: Any, y: Any) -> float:
-        """The share of samples for which `predict` gives the label in ``y``."""
-        predicted = winners(self.predict_proba(X))
-        return float(np.mean(predicted == label_indices(self, y, len(predicted))))
-
-    def loss_gradient(self, X: Any, y: Any) -> Array:
-        """Each sample's gradient of ``-ln p_y(x)`` in its features, shape (N, features)."""
-        model = model_of(self)
-        model.require_features("loss_gradient")
-        inputs = model.check_inputs(X)
-        targets = one_hot(label_indices(self, y, len(inputs)), self.num_classes)
-        return model.gradient(inputs, lambda p, rows: cross_entropy_cotangent(targets[rows], p))[1]
+    @property
+    def _scorer(self) -> Model:
+        return model_of(self)
 
     def with_noise(
         self, noise: Any, *, order: str | None = None, qubits: Sequence[int] | None = None
@@ -313,8 +249,3 @@ def model_of(clf: Any) -> Model:
         )
     model: Model = clf._model
     return model
-
-
-def label_indices(clf: QuantumClassifier, y: Any, num_samples: int, name: str = "y") -> Array:
-    """Users' labels as class indices."""
-    return class_indices(y, clf.classes, num_samples, name)

@@ -15,11 +15,12 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from .classifier import QuantumClassifier, specification_of, updated
 from .classifiers.labels import check_classes, sample_weights
+from .classifiers.library import strongly_entangling_layers
 from .classifiers.readout import Readout
 from .defences.alpha_gamma import AlphaGammaChannel
 from .defences.channel_fitting import check_parameters
 from .defences.training import train
-from .encodings.library import amplitude_encoding, strongly_entangling_layers
+from .encodings.amplitude import amplitude_encoding
 from .operators.arrays import Array, winners
 
 

@@ -6,14 +6,23 @@ from .operators.arrays import Array
 from .operators.tolerances import TIE_TOLERANCE
 
 
-def share_intervals(outcomes: Array, confidence: float) -> tuple[Array, Array]:
-    """The Clopper–Pearson interval of the share of True along the last axis."""
+def clopper_pearson_lower(successes: Array, trials: Array | int, risk: float) -> Array:
+    """A bound that exceeds the true chance of success with probability `risk` at most."""
     from scipy.special import betaincinv
 
-    hits, tail = outcomes.sum(axis=-1), (1 - confidence) / 2
-    misses = outcomes.shape[-1] - hits
-    low = np.where(hits > 0, betaincinv(hits, misses + 1, tail), 0.0)
-    return low, np.where(misses > 0, betaincinv(hits + 1, misses, 1 - tail), 1.0)
+    bounds = betaincinv(np.maximum(successes, 1), trials - successes + 1, risk)
+    return np.where(successes > 0, bounds, 0.0)
+
+
+def clopper_pearson_upper(successes: Array, trials: Array | int, risk: float) -> Array:
+    """A bound that falls short of the true chance of success with probability `risk` at most."""
+    return 1 - clopper_pearson_lower(trials - successes, trials, risk)
+
+
+def share_intervals(outcomes: Array, confidence: float) -> tuple[Array, Array]:
+    """The Clopper–Pearson interval of the share of True along the last axis."""
+    arguments = outcomes.sum(axis=-1), outcomes.shape[-1], (1 - confidence) / 2
+    return clopper_pearson_lower(*arguments), clopper_pearson_upper(*arguments)
 
 
 def paired_p_values(first: Array, second: Array) -> Array:

@@ -5,14 +5,16 @@ from typing import Any
 
 import numpy as np
 
-from .arguments import check_integer, check_number, check_seed
+from .arguments import check_integer, check_seed
 from .attacks.evasion import pgd
-from .attacks.threat import Threat
-from .certificates.certify import prover_for
+from .attacks.projection import project
 from .certificates.features.branch_and_bound import branch_and_bound
-from .certificates.features.regions import Prover, Regions, against_each_rival
-from .classifier import QuantumClassifier, label_indices, model_of
+from .certificates.features.provers import prover_for
+from .certificates.features.regions import Regions, against_each_rival
+from .classifier import QuantumClassifier, model_of
+from .classifiers.base import label_indices
 from .classifiers.model import Model
+from .classifiers.threat import L2, Threat
 from .operators.arrays import Array, frozen, leads
 from .operators.limits import require_memory
 from .operators.tolerances import TIE_TOLERANCE
@@ -89,7 +91,7 @@ def verify(
     model.require_features("verify")
     inputs = model.check_inputs(X)
     labels = label_indices(clf, y, len(inputs))
-    budget, threat = check_number("budget", budget, 0), Threat.check(model, inputs, norm, bounds)
+    threat = Threat.check(model, inputs, norm, budget, bounds)
     max_boxes = (
         _default_boxes(model) if max_boxes is None else check_integer("max_boxes", max_boxes)
     )
@@ -97,11 +99,11 @@ def verify(
     box_entries = max(max_boxes, 1) * inputs.shape[1]
     require_memory(8 * _FRONTIER_COPIES * box_entries, "Branch and bound", "Lower max_boxes.")
 
-    search = _Search(threat, inputs, labels, budget, prover_for(model))
+    search = _Search(model, threat, inputs, labels)
     search.try_radii()
     if len(rows := search.undecided()):
-        classes = clf.classes[labels[rows]]
-        attack = pgd(clf, inputs[rows], classes, budget, norm=norm, bounds=bounds, seed=seed)
+        classes, limits = clf.classes[labels[rows]], (threat[rows].low, threat[rows].high)
+        attack = pgd(clf, inputs[rows], classes, budget, norm=norm, bounds=limits, seed=seed)
         search.record_breaks(rows, attack.inputs)
     rows, together = search.undecided(), max(1, _FRONTIER_ENTRIES // box_entries)
     for start in range(0, len(rows), together):
@@ -109,23 +111,19 @@ def verify(
     unknown = ~(search.robust | search.broken)
     arrays = search.robust, search.broken, unknown, search.points
     robust, broken, unknown, points = map(frozen, arrays)
-    return Verification(robust, broken, unknown, points, budget, norm)
+    return Verification(robust, broken, unknown, points, threat.budget, norm)
 
 
 def _default_boxes(model: Model) -> int:
-    is_mixed = model.encoder.is_noisy
-    amplitudes = (4 if is_mixed else 2) ** model.num_qubits
-    return int(np.clip(_DEFAULT_AMPLITUDES // amplitudes, *_DEFAULT_BOXES))
+    return int(np.clip(_DEFAULT_AMPLITUDES // model.encoding.state_entries(), *_DEFAULT_BOXES))
 
 
 class _Search:
     """What is known so far of each sample."""
 
-    def __init__(
-        self, threat: Threat, inputs: Array, labels: Array, budget: float, bounds: Prover
-    ) -> None:
+    def __init__(self, model: Model, threat: Threat, inputs: Array, labels: Array) -> None:
         self._threat, self._inputs, self._labels = threat, inputs, labels
-        self._budget, self._bounds = budget, bounds
+        self._model, self._budget, self._prover = model, threat.budget, prover_for(model)
         self.points = inputs.copy()
         self.broken = self._loses(np.arange(len(inputs)), inputs)
         self.robust = np.zeros(len(inputs), bool)
@@ -134,29 +132,28 @@ class _Search:
         return np.flatnonzero(~(self.robust | self.broken))
 
     def _loses(self, rows: Array, points: Array) -> Array:
-        probabilities = self._threat.model.probabilities(points)
+        probabilities = self._model.probabilities(points)
         return leads(probabilities, self._labels[rows]) <= TIE_TOLERANCE
 
     def record_breaks(self, rows: Array, points: Array) -> Array:
         """Keep those `points` that break their sample once inside its budget; say which do."""
         origins = self._inputs[rows]
-        points = self._threat.project(origins, points - origins, self._budget)
+        points = project(self._model, self._threat[rows], origins, points - origins)
         lost = self._loses(rows, points)
         self.broken[rows[lost]], self.points[rows[lost]] = True, points[lost]
         return lost
 
     def try_radii(self) -> None:
-        radius = self._bounds.radii(self._inputs, self._threat.norm)[1]
+        radius = self._prover.radii(self._inputs, self._threat.norm)[1]
         self.robust = ~self.broken & ((radius > self._budget) | (self._budget == 0))
 
     def branch(self, rows: Array, max_boxes: int) -> None:
-        threat = self._threat
-        contests, rivals = against_each_rival(self._labels[rows], threat.model.num_classes)
+        contests, rivals = against_each_rival(self._labels[rows], self._model.num_classes)
         owners = rows[contests]
-        origins = self._inputs[owners]
+        origins, threat = self._inputs[owners], self._threat[owners]
         low = np.maximum(np.nextafter(origins - self._budget, -np.inf), threat.low)
         high = np.minimum(np.nextafter(origins + self._budget, np.inf), threat.high)
-        ball = self._budget if threat.norm == "l2" else None
+        ball = self._budget if threat.norm == L2 else None
         regions = Regions(low, high, self._labels[owners], rivals, origins, ball)
-        proved = branch_and_bound(self._bounds, regions, owners, max_boxes, self.record_breaks)
+        proved = branch_and_bound(self._prover, regions, owners, max_boxes, self.record_breaks)
         self.robust[proved] = True

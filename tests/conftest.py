@@ -1,3 +1,4 @@
+import itertools
 import os
 from pathlib import Path
 
@@ -20,6 +21,12 @@ settings.load_profile("quick")
 @pytest.fixture
 def rng():
     return np.random.default_rng(0)
+
+
+@pytest.fixture
+def slow_clock(monkeypatch):
+    """Progress bars find that a second has passed whenever they look."""
+    monkeypatch.setattr("tqdm.std.time", itertools.count(1).__next__)
 
 
 @pytest.fixture(scope="session")

@@ -9,7 +9,7 @@ import pytest
 
 @pytest.fixture
 def script(monkeypatch):
-    monkeypatch.syspath_prepend(Path(__file__).parents[2] / "examples" / "paper")
+    monkeypatch.syspath_prepend(Path(__file__).parents[1] / "examples" / "paper")
     return import_module
 
 

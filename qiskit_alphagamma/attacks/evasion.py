@@ -7,15 +7,13 @@ from typing import Any
 
 import numpy as np
 
-from ..arguments import check_integer, check_number, check_seed
-from ..classifier import QuantumClassifier, label_indices, model_of
+from ..arguments import check_integer, check_seed
+from ..classifiers.base import Classifier, label_indices, scorer_of
+from ..classifiers.threat import Threat, check_budget
 from ..operators.arrays import Array
 from ..operators.limits import require_memory
+from .projection import project
 from .search import Goal, search, steepest_direction
-from .threat import Threat
-
-# Past this, the squared length of a step overflows, and the attack would look weaker than it is.
-_MAX_BUDGET = 1e100
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,7 +39,7 @@ class _Attack:
 
     def __init__(
         self,
-        clf: QuantumClassifier,
+        clf: Classifier,
         X: Any,
         y: Any,
         budget: Any,
@@ -49,19 +47,17 @@ class _Attack:
         bounds: Any,
         target: Any,
     ) -> None:
-        model = model_of(clf)
-        model.require_features("An attack")
-        self.inputs = model.check_inputs(X)
+        self.scorer = scorer_of(clf)
+        self.scorer.require_features("An attack")
+        self.inputs = self.scorer.check_inputs(X)
         count = len(self.inputs)
-        self.threat = Threat.check(model, self.inputs, norm, bounds)
+        self.threat = Threat.check(self.scorer, self.inputs, norm, bounds=bounds)
         self.goal = self._untargeted = Goal(label_indices(clf, y, count), targeted=False)
         if target is not None:
             targets = [target] * count if np.ndim(target) == 0 else target
             self.goal = Goal(label_indices(clf, targets, count, "target"), targeted=True)
         self._many = np.ndim(budget) > 0
-        self.budgets = [
-            check_number("budget", b, 0, _MAX_BUDGET) for b in (budget if self._many else [budget])
-        ]
+        self.budgets = [check_budget(b) for b in (budget if self._many else [budget])]
         if not self.budgets:
             raise ValueError("budget is empty. Pass a number, or a sequence of numbers.")
         require_memory(
@@ -70,7 +66,7 @@ class _Attack:
 
     def result(self, points: Array) -> AttackResult:
         """Evaluate `points` (budgets, N, features)."""
-        probabilities = [self.threat.model.probabilities(rows) for rows in points]
+        probabilities = [self.scorer.probabilities(rows) for rows in points]
         success = np.array([self.goal.is_met(p) for p in probabilities])
         accuracy = np.array([np.mean(~self._untargeted.is_met(p)) for p in probabilities])
         if self._many:
@@ -79,7 +75,7 @@ class _Attack:
 
 
 def fgsm(
-    clf: QuantumClassifier,
+    clf: Classifier,
     X: Any,
     y: Any,
     budget: Any,
@@ -103,19 +99,21 @@ def fgsm(
         target: A label, or one for each sample, to steer towards.
     """
     attack = _Attack(clf, X, y, budget, norm, bounds, target)
-    threat, inputs, goal = attack.threat, attack.inputs, attack.goal
+    scorer, threat, inputs, goal = attack.scorer, attack.threat, attack.inputs, attack.goal
     rng = np.random.default_rng(0)
-    clean, direction = steepest_direction(threat, inputs, goal, max(attack.budgets), rng)
-    points = np.array([threat.project(inputs, b * direction, b) for b in attack.budgets])
+    clean, direction = steepest_direction(scorer, threat.at(max(attack.budgets)), inputs, goal, rng)
+    points = np.array(
+        [project(scorer, threat.at(b), inputs, b * direction) for b in attack.budgets]
+    )
     if len(met := np.flatnonzero(goal.is_met(clean))):
         for stepped in points:
-            undone = met[~goal[met].is_met(threat.model.probabilities(stepped[met]))]
+            undone = met[~goal[met].is_met(scorer.probabilities(stepped[met]))]
             stepped[undone] = inputs[undone]
     return attack.result(points)
 
 
 def pgd(
-    clf: QuantumClassifier,
+    clf: Classifier,
     X: Any,
     y: Any,
     budget: Any,
@@ -150,6 +148,6 @@ def pgd(
     rng = np.random.default_rng(check_seed(seed))
     points, known = np.empty((len(attack.budgets), *attack.inputs.shape)), None
     for i in np.argsort(attack.budgets):
-        arguments = attack.threat, attack.inputs, attack.goal, attack.budgets[i]
+        arguments = attack.scorer, attack.threat.at(attack.budgets[i]), attack.inputs, attack.goal
         points[i] = known = search(*arguments, steps=steps, restarts=restarts, rng=rng, known=known)
     return attack.result(points)

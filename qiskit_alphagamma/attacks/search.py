@@ -6,9 +6,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from ..classifiers.scorer import Scorer
+from ..classifiers.threat import Threat
 from ..operators.arrays import Array, leads, one_hot
 from ..operators.tolerances import TIE_TOLERANCE
-from .threat import Threat
+from .projection import direction, project, random_offsets
 
 # A slope this small, against the spread of the probabilities, is rounding error.
 _FLAT = 1e-10
@@ -28,17 +30,17 @@ class Goal:
     def __getitem__(self, rows: Array | slice) -> Goal:
         return Goal(self.classes[rows], self.targeted)
 
-    def progress(self, probabilities: Array) -> Array:
-        """Positive where the goal is met."""
+    def lead(self, probabilities: Array) -> Array:
+        """The lead of the attacker's side: positive where the goal is met."""
         return leads(probabilities, self.classes) * (1 if self.targeted else -1)
 
     def is_met(self, probabilities: Array) -> Array:
         """A tie breaks a label, but does not reach a target."""
-        progress = self.progress(probabilities)
-        return progress > TIE_TOLERANCE if self.targeted else progress >= -TIE_TOLERANCE
+        lead = self.lead(probabilities)
+        return lead > TIE_TOLERANCE if self.targeted else lead >= -TIE_TOLERANCE
 
     def cotangent(self, rivals: Array) -> Array:
-        """The coefficients of progress against a mixture of `rivals` (N, K)."""
+        """The coefficients of that lead against a mixture of `rivals` (N, K)."""
         coefficients = rivals.copy()
         coefficients[np.arange(len(rivals)), self.classes] -= 1
         return -coefficients if self.targeted else coefficients
@@ -51,17 +53,16 @@ class Goal:
 
 
 def steepest_direction(
-    threat: Threat, inputs: Array, goal: Goal, budget: float, rng: np.random.Generator
+    scorer: Scorer, threat: Threat, inputs: Array, goal: Goal, rng: np.random.Generator
 ) -> tuple[Array, Array]:
     """The clean probabilities, and FGSM's direction.
 
     The cross-entropy's gradient is that of the class's probability times a positive factor. The
     factor is left out: it changes no direction, and can overflow.
     """
-    model = threat.model
 
     def gradient_at(points: Array, goal: Goal) -> tuple[Array, Array]:
-        return model.gradient(
+        return scorer.gradient(
             points, lambda p, rows: goal[rows].cotangent(np.full(p.shape, 1 / p.shape[1]))
         )
 
@@ -71,27 +72,28 @@ def steepest_direction(
         abs(gradient).max(axis=1) <= 1e-15 + _FLAT * np.ptp(probabilities, axis=1)
     )
     if len(flat):
-        offsets = _NUDGE * budget * threat.random_offsets(rng, inputs[flat].shape)
-        gradient[flat] = gradient_at(threat.project(inputs[flat], offsets, budget), goal[flat])[1]
-    return probabilities, threat.direction(inputs, gradient)
+        offsets = _NUDGE * threat.budget * random_offsets(threat, rng, inputs[flat].shape)
+        nearby = project(scorer, threat[flat], inputs[flat], offsets)
+        gradient[flat] = gradient_at(nearby, goal[flat])[1]
+    return probabilities, direction(threat, inputs, gradient)
 
 
 def climb(
+    scorer: Scorer,
     threat: Threat,
     origins: Array,
     starts: Array,
     goal: Goal,
-    budget: float,
     steps: int,
     rivals: Array | None,
     enough: float,
 ) -> tuple[Array, Array]:
-    """The best point of a projected gradient ascent for each row, and its progress.
+    """The best point of a projected gradient ascent for each row, and its lead.
 
     It follows the lead over `rivals`, or else over the strongest other class at each step. Unlike
-    a loss, a lead does not saturate. A row stops once its progress is `enough`, or it has settled.
+    a loss, a lead does not saturate. A row stops once its lead is `enough`, or it has settled.
     """
-    best, best_progress = starts.copy(), np.full(len(starts), -np.inf)
+    best, best_lead = starts.copy(), np.full(len(starts), -np.inf)
     active, points = np.arange(len(starts)), starts
 
     def cotangent(probabilities: Array, rows: slice) -> Array:
@@ -102,30 +104,30 @@ def climb(
 
     for step in range(steps + 1):
         if step < steps:
-            probabilities, gradient = threat.model.gradient(points, cotangent)
+            probabilities, gradient = scorer.gradient(points, cotangent)
         else:
-            probabilities = threat.model.probabilities(points)
-        progress = goal[active].progress(probabilities)
-        better = progress > best_progress[active]
-        best[active[better]], best_progress[active[better]] = points[better], progress[better]
+            probabilities = scorer.probabilities(points)
+        lead = goal[active].lead(probabilities)
+        better = lead > best_lead[active]
+        best[active[better]], best_lead[active[better]] = points[better], lead[better]
         if step == steps:
             break
         # Long steps cross the ball, and short ones settle on an optimum inside it or on an edge.
-        length = budget * (1 - step / steps) ** 2
-        offsets = points - origins[active] + length * threat.direction(points, gradient)
-        moved = threat.project(origins[active], offsets, budget)
-        going = (progress <= enough) & (abs(moved - points).max(axis=1) > _SETTLED * budget)
+        length = threat.budget * (1 - step / steps) ** 2
+        offsets = points - origins[active] + length * direction(threat[active], points, gradient)
+        moved = project(scorer, threat[active], origins[active], offsets)
+        going = (lead <= enough) & (abs(moved - points).max(axis=1) > _SETTLED * threat.budget)
         if not going.any():
             break
         active, points = active[going], moved[going]
-    return best, best_progress
+    return best, best_lead
 
 
 def search(
+    scorer: Scorer,
     threat: Threat,
     inputs: Array,
     goal: Goal,
-    budget: float,
     *,
     steps: int,
     restarts: int,
@@ -133,26 +135,27 @@ def search(
     known: Array | None = None,
     stop_early: bool = True,
 ) -> Array:
-    """The best point found within `budget` of each input, no worse than FGSM's or `known`."""
-    model, enough = threat.model, 2 * TIE_TOLERANCE if stop_early else np.inf
-    clean, direction = steepest_direction(threat, inputs, goal, budget, rng)
-    best, best_progress = inputs.copy(), goal.progress(clean)
+    """The best point found that `threat` allows for each input, no worse than FGSM's or `known`."""
+    enough = 2 * TIE_TOLERANCE if stop_early else np.inf
+    clean, steepest = steepest_direction(scorer, threat, inputs, goal, rng)
+    best, best_lead = inputs.copy(), goal.lead(clean)
 
-    def keep(rows: Array, points: Array, progress: Array) -> None:
-        better = progress > best_progress[rows]
-        best[rows[better]], best_progress[rows[better]] = points[better], progress[better]
+    def keep(rows: Array, points: Array, lead: Array) -> None:
+        better = lead > best_lead[rows]
+        best[rows[better]], best_lead[rows[better]] = points[better], lead[better]
 
     if known is not None:
-        keep(np.arange(len(inputs)), known, goal.progress(model.probabilities(known)))
+        keep(np.arange(len(inputs)), known, goal.lead(scorer.probabilities(known)))
     # With more than two classes, the nearest boundary need not be that of the runner-up.
-    ranks = [] if goal.targeted else list(range(1, min(model.num_classes - 1, 10)))
+    ranks = [] if goal.targeted else list(range(1, min(scorer.num_classes - 1, 10)))
     for run, rank in enumerate([0, *ranks, *[0] * restarts]):
-        rows = np.flatnonzero(best_progress <= enough)
-        if len(rows) == 0 or budget == 0:
+        rows = np.flatnonzero(best_lead <= enough)
+        if len(rows) == 0 or threat.budget == 0:
             break
         origins = inputs[rows]
-        unit = direction[rows] if run == 0 else threat.random_offsets(rng, origins.shape)
-        starts = threat.project(origins, budget * unit, budget)
+        unit = steepest[rows] if run == 0 else random_offsets(threat, rng, origins.shape)
+        starts = project(scorer, threat[rows], origins, threat.budget * unit)
         rivals = goal[rows].ranked_rival(clean[rows], rank) if rank else None
-        keep(rows, *climb(threat, origins, starts, goal[rows], budget, steps, rivals, enough))
+        found = climb(scorer, threat[rows], origins, starts, goal[rows], steps, rivals, enough)
+        keep(rows, *found)
     return best

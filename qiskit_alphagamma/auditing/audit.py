@@ -9,10 +9,9 @@ from typing import Any
 import numpy as np
 
 from ..arguments import check_number, check_option, check_seed
-from ..attacks.threat import check_bounds
 from ..certificates.certify import METRICS, require_metric
-from ..certificates.features.state_distance import NORMS
 from ..classifier import QuantumClassifier, model_of, specification_of
+from ..classifiers.threat import NORMS, check_bounds
 from ..operators.arrays import Array, frozen
 from .data_split import DataSplit, split_data
 from .findings import findings
@@ -87,7 +86,7 @@ def audit(
     seed = check_seed(seed)
     check_jobs(n_jobs)
     if metric is None:
-        metric = "linf" if specification_of(clf).input_params else "infidelity"
+        metric = "linf" if specification_of(clf).encoding.num_features else "infidelity"
     shared = AuditSettings(
         check_option("metric", metric, METRICS),
         bounds,
@@ -170,7 +169,7 @@ def _caveats(
             else "Certified accuracy is a lower bound."
         ): metric not in NORMS,
         "The circuit re-uploads its features, so there is no single input state, and α, γ and ε "
-        "of the whole classifier have no meaning.": model.encoder.uses_weights,
+        "of the whole classifier have no meaning.": model.encoding.uses_weights,
         "The certificate is loose for this circuit: at the least budget it proves under half of "
         "what PGD leaves. Pass smaller budgets, or use verify to decide more samples at one.": (
             baseline.survives["certified"][1].sum() < baseline.attacked[1].sum() / 2

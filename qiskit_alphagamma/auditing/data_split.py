@@ -6,9 +6,10 @@ from typing import Any
 import numpy as np
 
 from ..arguments import check_number
-from ..classifier import QuantumClassifier, label_indices, model_of, specification_of, updated
-from ..classifiers.model import column_names
+from ..classifier import QuantumClassifier, model_of, specification_of, updated
+from ..classifiers.base import label_indices
 from ..defences.training import train
+from ..inputs import column_names
 from ..operators.arrays import Array
 
 

@@ -4,11 +4,10 @@ from collections.abc import Callable, Sequence
 from typing import Any, TypeVar
 
 from ..arguments import check_integer
+from ..progress import progress_bar
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
-
-_SECONDS_BEFORE_PROGRESS = 2.0
 
 
 def check_jobs(n_jobs: Any) -> None:
@@ -27,9 +26,6 @@ def run_jobs(
 ) -> list[Result]:
     """`job` of each item, in order, on joblib's current backend."""
     from joblib import Parallel, delayed
-    from tqdm import tqdm
 
     results = Parallel(n_jobs, return_as="generator")(delayed(job)(item) for item in items)
-    return list(
-        tqdm(results, name, len(items), delay=_SECONDS_BEFORE_PROGRESS, disable=not progress)
-    )
+    return list(progress_bar(name, len(items), progress, results))

@@ -10,8 +10,8 @@ import numpy as np
 
 from ..attacks.evasion import fgsm, pgd
 from ..certificates.certify import certify
-from ..certificates.features.state_distance import NORMS
 from ..classifier import QuantumClassifier, model_of
+from ..classifiers.threat import NORMS
 from ..operators.arrays import Array, frozen, leads
 from ..operators.tolerances import TIE_TOLERANCE
 from ..privacy.characterization import characterize
@@ -91,7 +91,7 @@ class AuditSettings:
         # At budget 0 there is nothing to bound, however loose the certificate is.
         survives["certified"] = np.where(budgets[:, None] > 0, radius > budgets[:, None], correct)
         alpha = gamma = epsilon = math.nan
-        if not model.encoder.uses_weights:
+        if not model.encoding.uses_weights:
             noise, epsilon = characterize(clf), privacy_loss(clf, self.distance).epsilon
             alpha, gamma = noise.alpha, noise.gamma
         return DefenceResult(

@@ -18,6 +18,7 @@ from ..defences.channel_fitting import ChannelFitter
 from ..operators.arrays import Array, chunks, leads
 from ..operators.limits import require_memory
 from ..operators.tolerances import ROUNDING, TIE_TOLERANCE
+from ..privacy.composition import epsilons_of
 from ..privacy.probability_ranges import contraction, single_classes
 from ..privacy.published import paper_radius
 from ..statistics import median_shots, top_two
@@ -132,7 +133,7 @@ def sweep(
         job = partial(grid.cell_by_cell, gammas=gammas)
         rows = run_jobs(job, list(alphas), name="sweep", n_jobs=n_jobs, progress=progress)
         values, notes = map(np.concatenate, zip(*rows, strict=True))
-    if model_of(split.clf).encoder.uses_weights:
+    if model_of(split.clf).encoding.uses_weights:
         notes = np.where(notes == "", _NO_INPUT_STATE, notes)
     columns = {"alpha": alphas.repeat(len(gammas)), "gamma": np.tile(gammas, len(alphas))}
     return pd.DataFrame(columns | dict(zip(QUANTITIES, values.T, strict=True)) | {"note": notes})
@@ -202,7 +203,7 @@ class _Grid:
         even = (1 - kept) / model.num_classes
         found = {name: np.full(len(kept), np.nan) for name in QUANTITIES}
         found["lead"] = kept * lead.mean()
-        if has_state := not model.encoder.uses_weights:
+        if has_state := not model.encoding.uses_weights:
             found |= self._privacy(noisy, kept, even)
             # A radius is where a lead ends, which scaling all leads does not move.
             radius = certify(noisy, data.inputs, data.labels, metric="trace").radius
@@ -231,14 +232,10 @@ class _Grid:
         alpha = np.maximum(kept * contraction(effects, singles)[1], ROUNDING)
         gamma = lows.min(axis=1)
         return {
-            "epsilon": _log_ratio(self.distance * np.outer(kept, singles.spread), lows).max(axis=1),
-            "epsilon_bound": _log_ratio(self.distance * alpha, gamma),
+            "epsilon": epsilons_of(self.distance * np.outer(kept, singles.spread), lows).max(
+                axis=1
+            ),
+            "epsilon_bound": epsilons_of(self.distance * alpha, gamma),
             "alpha_reached": alpha,
             "gamma_reached": gamma,
         }
-
-
-def _log_ratio(change: Array, floor: Array) -> Array:
-    """ln(1 + change/floor), and 0 where nothing changes."""
-    with np.errstate(divide="ignore", invalid="ignore"):
-        return np.where(change > 0, np.log1p(change / floor), 0.0)

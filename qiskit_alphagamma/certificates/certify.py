@@ -5,16 +5,15 @@ from typing import Any
 import numpy as np
 
 from ..arguments import check_option
-from ..classifier import QuantumClassifier, label_indices, model_of
+from ..classifier import QuantumClassifier, model_of
+from ..classifiers.base import label_indices
 from ..classifiers.model import Model
-from ..encodings.encoding import AmplitudeEncoding, CircuitEncoding
+from ..classifiers.threat import NORMS
 from ..operators.arrays import Array, frozen, winners
 from ..privacy.characterization import characterize_effects
 from ..privacy.published import paper_radius
 from .counterexamples import CounterexampleFinder
-from .features.amplitude import AmplitudeProver
-from .features.first_order import FirstOrderProver
-from .features.state_distance import NORMS
+from .features.provers import prover_for
 from .result import Certificate
 from .states.radii import StateRadii, encoded_radii, infidelity_radius, trace_radius
 
@@ -82,14 +81,6 @@ def require_metric(model: Model, metric: str, function: str) -> None:
         model.require_input_state(what)
 
 
-def prover_for(model: Model) -> AmplitudeProver | FirstOrderProver:
-    """The bounds that suit the encoding of `model`, which takes features."""
-    if isinstance(model.encoder, AmplitudeEncoding):
-        return AmplitudeProver(model, model.encoder)
-    assert isinstance(model.encoder, CircuitEncoding)
-    return FirstOrderProver(model, model.encoder)
-
-
 def _radii(
     model: Model, inputs: Array, metric: str, method: str
 ) -> tuple[Array, Array, Array | None]:
@@ -101,7 +92,4 @@ def _radii(
         return encoded_radii(model, inputs, infidelity_radius)
     if metric == "trace":
         return *encoded_radii(model, inputs, trace_radius)[:2], None
-    bounds = prover_for(model)
-    if metric == "l2" and isinstance(bounds, AmplitudeProver) and bounds.is_exact:
-        return bounds.cone_radii(inputs)
-    return *bounds.radii(inputs, metric), None
+    return prover_for(model).radii(inputs, NORMS[metric])

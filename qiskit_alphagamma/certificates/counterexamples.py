@@ -1,8 +1,11 @@
 """The nearest inputs of another class, computed when they are first asked for."""
 
+from typing import cast
+
 import numpy as np
 
 from ..classifiers.model import Model
+from ..encodings.amplitude import QuadraticForms
 from ..operators.arrays import Array, chunks
 from ..operators.limits import require_memory
 from .features.amplitude import nearest_rival_features
@@ -27,7 +30,7 @@ class CounterexampleFinder:
     def __call__(self) -> Array:
         model, inputs = self._model, self._snapshot.inputs()
         own, radius, rival = self._found
-        effects = model.feature_effects if self._in_features else model.effects
+        effects = cast(QuadraticForms, model.measured).forms if self._in_features else model.effects
         nearest = nearest_rival_features if self._in_features else nearest_rival_states
         first = self._start(inputs[:1])[0]
         require_memory(

@@ -9,14 +9,16 @@ from ..arguments import check_number, check_option
 from ..classifier import QuantumClassifier, model_of
 from ..classifiers.labels import class_indices
 from ..classifiers.model import Model
+from ..classifiers.threat import NORMS
 from ..inputs import as_numbers
 from ..operators.arrays import Array, frozen
 from ..operators.limits import require_memory
 from ..operators.tolerances import LEAD_FLOOR
 from ..privacy.probability_ranges import contraction, single_classes
+from ..statistics import clopper_pearson_lower, clopper_pearson_upper
 from .certify import METRICS, require_metric
 from .features.angle_bounds import largest_budget
-from .features.state_distance import NORMS, state_distance
+from .features.provers import prover_for
 from .result import CountsCertificate
 
 # The chance of wrongly refusing a classifier as the source of the counts.
@@ -76,8 +78,8 @@ def certify_counts(
     # A result is wrong only if some class's lower bound fails, or the upper bound of one of the two
     # that are truly most likely. With two classes, those are the same two events.
     share = risk / (2 if num_classes == 2 else num_classes + 2)
-    least = _lower_bound(first, shots, share)
-    most = np.minimum(1 - _lower_bound(shots - second, shots, share), 1 - least) + LEAD_FLOOR
+    least = clopper_pearson_lower(first, shots, share)
+    most = np.minimum(clopper_pearson_upper(second, shots, share), 1 - least) + LEAD_FLOOR
     abstained = least <= most
     trace = (least - most) / (2 * alpha)
     # τ² ≤ 1 − F, so the trace radius gives one in infidelity too, which gains from α.
@@ -98,22 +100,14 @@ def certify_counts(
     )
 
 
-def _lower_bound(successes: Array, shots: Array, risk: float) -> Array:
-    """The Clopper–Pearson bound, which exceeds the true probability with chance `risk` at most."""
-    from scipy.special import betaincinv
-
-    bounds = betaincinv(np.maximum(successes, 1), shots - successes + 1, risk)
-    return np.where(successes > 0, bounds, 0.0)
-
-
 def _consistent_alpha(model: Model, table: Array) -> float:
     """The classifier's α, unless the counts show less noise than it has."""
     singles = single_classes(model.effects)
     shots, risk = table.sum(axis=1, keepdims=True), _FALSE_ALARM / (2 * table.size)
     outside = np.argwhere((table > shots * singles.high) | (table < shots * singles.low))
     seen, shots = table[tuple(outside.T)], shots[outside[:, 0], 0]
-    refuted = _lower_bound(seen, shots, risk) > singles.high[outside[:, 1]]
-    refuted |= 1 - _lower_bound(shots - seen, shots, risk) < singles.low[outside[:, 1]]
+    refuted = clopper_pearson_lower(seen, shots, risk) > singles.high[outside[:, 1]]
+    refuted |= clopper_pearson_upper(seen, shots, risk) < singles.low[outside[:, 1]]
     # A device may give a class that the classifier never does; that contradicts no α below 1.
     alpha = contraction(model.effects, singles)[1]
     if refuted.any() and alpha < 1:
@@ -139,9 +133,10 @@ def _feature_radius(model: Model | None, X: Any, norm: str, distance: Array) -> 
         raise ValueError(
             f"X has {len(inputs)} samples, but counts has {len(distance)}. Pass one row for each."
         )
-    limit = np.minimum(distance, 1)
+    limit, prover = np.minimum(distance, 1), prover_for(model)
     return largest_budget(
-        lambda budget: state_distance(model, inputs, budget, norm) < limit, len(inputs)
+        lambda budget: prover.state_distance(inputs, budget, NORMS[norm], tight=False) < limit,
+        len(inputs),
     )
 
 

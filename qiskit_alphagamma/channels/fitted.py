@@ -9,6 +9,7 @@ from qiskit.circuit import Parameter
 
 from ..classifiers.readout import Readout
 from ..classifiers.specification import Specification
+from ..encodings.states import StateEncoding
 from ..operators.arrays import Array
 from ..operators.rotated import RotatedEffects
 from ..operators.stages import LocalChannel, MeasurePrepare, Stage
@@ -25,7 +26,7 @@ class Frame:
 
     def compile(self) -> Stage:
         wires = tuple(range(self.ansatz.num_qubits))
-        circuits = None, self.ansatz, (), self.weight_params
+        circuits = StateEncoding(len(wires)), self.ansatz, self.weight_params
         return (
             Specification(*circuits, self.weights, Readout.qubits([0]), None, wires)
             .compile()

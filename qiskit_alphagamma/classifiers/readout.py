@@ -36,14 +36,14 @@ class Readout:
         table: ``table[k, b]`` is the probability of class k given the outcome b. None for a
             measurement that is not made qubit by qubit.
         basis: With a table, the Pauli that is measured on each of ``indices``.
-        matrices: Without a table, the effects on ``indices``.
+        joint: Without a table, the effects on ``indices``, in any form.
         width: The number of qubits of an observable or POVM that was given without ``indices``.
     """
 
     indices: Qubits
     table: Array | None = None
     basis: str | None = None
-    matrices: Array | None = None
+    joint: Effects | None = None
     width: int = 0
 
     @classmethod
@@ -175,15 +175,20 @@ class Readout:
         diagonals = matrices.diagonal(axis1=1, axis2=2)
         if np.count_nonzero(matrices) == np.count_nonzero(diagonals):
             return cls(measured, frozen(diagonals.real.copy()), "Z" * len(measured), width=width)
-        return cls(measured, matrices=frozen(matrices), width=width)
+        return cls(measured, joint=DenseEffects(frozen(matrices)), width=width)
 
     @cached_property
     def effects(self) -> Effects:
         """The effects on ``indices``."""
         if self.table is None:
-            assert self.matrices is not None
-            return DenseEffects(self.matrices)
+            assert self.joint is not None
+            return self.joint
         return self.before_basis_change(DiagonalEffects(self.table))
+
+    @property
+    def matrices(self) -> Array | None:
+        """Without a table, the effects on ``indices`` as full matrices."""
+        return None if self.joint is None else self.joint.matrices
 
     @property
     def num_classes(self) -> int:

@@ -10,7 +10,8 @@ from qiskit import QuantumCircuit
 from qiskit.circuit import Parameter
 from qiskit_aer.noise import NoiseModel
 
-from ..encodings.encoding import compile_encoding, leaves_under
+from ..encodings.circuit import leaves_under
+from ..encodings.encoding import Encoding
 from ..inputs import as_numbers, require_finite
 from ..operators.arrays import Array, Qubits, frozen
 from ..operators.limits import require_width
@@ -26,9 +27,9 @@ from .readout import Readout
 class Specification:
     """See `QuantumClassifier` for the fields. Nobody else holds these circuits."""
 
-    encoding: QuantumCircuit | None
+    #: Without noise.
+    encoding: Encoding
     ansatz: QuantumCircuit
-    input_params: tuple[Parameter, ...]
     weight_params: tuple[Parameter, ...]
     weights: Array | None
     readout: Readout
@@ -45,17 +46,17 @@ class Specification:
     def compile(self) -> Model:
         """The model. Without weights it holds NaN for them, and must not be evaluated."""
         width, devices = self.ansatz.num_qubits, self.devices()
-        require_width(width, "The circuit", "Use fewer qubits, or features, or amplitude_encoding.")
+        require_width(width, "The circuit")
         require_readable(self.readout, width)
-        encoder = compile_encoding(self.encoding, self.input_params, self.weight_params, devices)
+        encoding, gates = self.encoding.under(devices), self.encoding.circuit
         leaves = leaves_under(self.ansatz, devices)
         for device in devices:
-            encoding = [] if self.encoding is None else leaves_under(self.encoding, devices)
-            device.require_effect(encoding + leaves, self.readout.indices)
+            head = [] if gates is None else leaves_under(gates, devices)
+            device.require_effect(head + leaves, self.readout.indices)
         program = lower(
             leaves, width, (), self.weight_params, starts_at_zero=False, devices=devices
         )
-        return self.update(Model(encoder, (), program, (), self.readout.effects, np.empty(0)))
+        return self.update(Model(encoding, (), program, (), self.readout.effects, np.empty(0)))
 
     def update(self, model: Model) -> Model:
         """`model`, compiled from the same circuits and noise models, with all else from here."""

@@ -65,7 +65,7 @@ class ChannelFitter:
         whole = tuple(range(self._width))
         own: Qubits = whole if qubits is None else check_qubits("qubits", qubits, self._width)
 
-        before, after = (*model.encoder.tail, *model.pre), (model.ansatz, *model.post)
+        before, after = (*model.encoding.tail, *model.pre), (model.ansatz, *model.post)
         if order == "pre":
             model.require_input_state('A channel with order="pre"')
         effects = pull_back_through(after if order == "pre" else (), model.measurement)

@@ -16,6 +16,7 @@ from ..operators.arrays import Array, Qubits, chunks
 from ..operators.limits import MAX_DENSE_QUBITS, require_dense, require_memory
 from ..operators.registers import positions, reduced_states, split
 from ..operators.stages import Depolarizer, LocalChannel, MeasurePrepare, Stage, push_through
+from ..operators.states import state_entries
 from ..simulation.stages import UnitaryStage
 from ..synthesis.samples import FittingData, Samples, class_sums
 from ..synthesis.span import orthonormal_span
@@ -43,13 +44,13 @@ class Upstream:
     def is_pure(self, inputs: Array) -> bool:
         """Whether the whole register stays in a pure state."""
         unitary = all(isinstance(stage, UnitaryStage) for stage in self.stages)
-        return unitary and inputs.ndim == 2 and not self.model.encoder.is_noisy
+        return unitary and inputs.ndim == 2 and not self.model.encoding.is_noisy
 
     def states(self, inputs: Array) -> Array:
-        return push_through(self.stages, self.model.encoder.load(inputs, self.model.weights))
+        return push_through(self.stages, self.model.encoding.load(inputs, self.model.weights))
 
     def pieces(self, inputs: Array) -> Iterator[slice]:
-        entries = (2 if self.is_pure(inputs) else 4) ** self.model.num_qubits
+        entries = state_entries(self.model.num_qubits, mixed=not self.is_pure(inputs))
         return chunks(len(inputs), entries, min_rows=2)
 
     def before_noise(self) -> tuple[Upstream, list[Stage]] | None:
@@ -145,7 +146,7 @@ def fitting_data(
 
     size = 16 * len(inputs) * 2**upstream.model.num_qubits
     require_memory(size, f"The states of {len(inputs)} samples", _FEWER)
-    if pure and upstream.model.encoder.num_features is None and not upstream.stages:
+    if pure and upstream.model.encoding.num_features is None and not upstream.stages:
         basis, states = orthonormal_span(split(inputs, upstream.register)[:, 0])
     else:
         basis, states = orthonormal_span(

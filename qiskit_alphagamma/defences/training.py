@@ -10,17 +10,20 @@ import numpy as np
 
 from ..arguments import check_integer, check_number, check_option, check_seed
 from ..attacks.search import Goal, search
-from ..attacks.threat import NORMS, Threat
-from ..classifier import QuantumClassifier, label_indices, model_of, specification_of, updated
+from ..classifier import QuantumClassifier, model_of, specification_of, updated
+from ..classifiers.base import label_indices
 from ..classifiers.labels import check_classes, distinct_labels, sample_weights
-from ..classifiers.model import Model, column_names, cross_entropy_cotangent
+from ..classifiers.model import Model
+from ..classifiers.scorer import cross_entropy_cotangent
+from ..classifiers.threat import NORMS, Threat
+from ..inputs import column_names
 from ..operators.arrays import Array, one_hot
+from ..progress import progress_bar
 from .weight_gradient import WeightGradient
 
 _MOMENTUM, _SQUARE_MOMENTUM, _STABILISER = 0.9, 0.999, 1e-8
 # Encoded states are kept between epochs up to this size.
 _KEPT_BYTES = 2**29
-_SECONDS_BEFORE_PROGRESS = 2.0
 
 
 def train(
@@ -62,8 +65,6 @@ def train(
     Returns:
         A new classifier; ``clf`` is unchanged.
     """
-    from tqdm import tqdm
-
     epochs, batch_size = check_integer("epochs", epochs), check_integer("batch_size", batch_size, 1)
     rate = check_number("learning_rate", learning_rate, 0, open_low=True)
     budget = check_number("adversarial_budget", adversarial_budget, 0)
@@ -74,19 +75,19 @@ def train(
     model, labels = model_of(clf), label_indices(clf, y, len(inputs))
     shares = sample_weights(labels, clf.classes, class_weight, sample_weight) * len(inputs)
     targets = one_hot(labels, clf.num_classes) * shares[:, None]
-    threat = Threat.check(model, inputs, adversarial_norm, bounds) if budget else None
+    threat = Threat.check(model, inputs, adversarial_norm, budget, bounds) if budget else None
     kept = None if threat else _kept_states(model, inputs)
     differentiate = WeightGradient(model)
 
     def batch_gradient(model: Model, batch: Array) -> Array:
         points, wanted = inputs[batch], targets[batch] / len(batch)
         if threat:
-            attacker, goal = replace(threat, model=model), Goal(labels[batch], targeted=False)
+            attacker, goal = threat[batch], Goal(labels[batch], targeted=False)
             points = search(
-                attacker, points, goal, budget, steps=steps, restarts=0, rng=rng, stop_early=False
+                model, attacker, points, goal, steps=steps, restarts=0, rng=rng, stop_early=False
             )
         total = np.zeros(len(model.weights))
-        for rows in model.chunks(points):
+        for rows in model.encoding.chunks(points):
             states = model.states(points[rows]) if kept is None else kept[batch[rows]]
             total += differentiate(
                 model, points[rows], states, partial(cross_entropy_cotangent, wanted[rows])
@@ -95,10 +96,7 @@ def train(
 
     starts = range(0, len(inputs), batch_size)
     mean, square, step = np.zeros(len(model.weights)), np.zeros(len(model.weights)), 0
-    total = epochs * len(starts)
-    with tqdm(
-        total=total, desc="train", delay=_SECONDS_BEFORE_PROGRESS, disable=not progress
-    ) as bar:
+    with progress_bar("train", epochs * len(starts), progress) as bar:
         for _ in range(epochs):
             order = rng.permutation(len(inputs))
             for start in starts:
@@ -146,8 +144,8 @@ def _prepared(
 
 def _kept_states(model: Model, inputs: Array) -> Array | None:
     """All encoded states, if they neither change with the weights nor take much memory."""
-    encoder = model.encoder
-    size = 16 * len(inputs) * (4 if encoder.is_noisy else 2) ** model.num_qubits
-    if encoder.num_features is None or encoder.uses_weights or size > _KEPT_BYTES:
+    encoding = model.encoding
+    size = 16 * len(inputs) * encoding.state_entries()
+    if encoding.num_features is None or encoding.uses_weights or size > _KEPT_BYTES:
         return None
-    return np.concatenate([model.states(inputs[rows]) for rows in model.chunks(inputs)])
+    return np.concatenate([model.states(inputs[rows]) for rows in encoding.chunks(inputs)])

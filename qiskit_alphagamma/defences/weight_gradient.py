@@ -6,9 +6,9 @@ from collections.abc import Callable
 
 import numpy as np
 
-from ..classifiers.model import Model, measure
-from ..encodings.encoding import CircuitEncoding
+from ..classifiers.model import Model
 from ..operators.arrays import Array
+from ..operators.effects import measure
 from ..operators.local import locate, restrict
 from ..operators.registers import join, split
 from ..operators.stages import pull_back_through, push_through
@@ -30,8 +30,8 @@ class WeightGradient:
         """The gradient of Σ_ik c_ik p_ik, where c = cotangent(p) and `states` encode `inputs`."""
         is_pure = states.ndim == 2 and not model.pre and not model.program.is_noisy
         gradient, pulled = (self._pure if is_pure else self._mixed)(model, states, cotangent)
-        if isinstance(model.encoder, CircuitEncoding) and model.encoder.uses_weights:
-            gradient = gradient + model.encoder.weight_gradient(
+        if model.encoding.uses_weights:
+            gradient = gradient + model.encoding.weight_gradient(
                 inputs, model.weights, states, pulled()
             )
         return gradient

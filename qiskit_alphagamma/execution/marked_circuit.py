@@ -9,13 +9,12 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator
 from typing import Any, NamedTuple
 
-import numpy as np
 from qiskit import QuantumCircuit
 from qiskit.circuit import Barrier
 from qiskit.circuit.library import StatePreparation
 
 from ..classifier import QuantumClassifier, model_of, specification_of
-from ..encodings.encoding import leaves_under
+from ..encodings.circuit import leaves_under
 from ..operators.arrays import Array, Qubits
 from ..operators.registers import split
 from ..operators.stages import Stage
@@ -66,10 +65,10 @@ class MarkedCircuitBuilder:
         self._shared = MarkedCircuit(QuantumCircuit(clf.num_qubits), {})
         #: The qubits that start in a state which is given, or is made of the features.
         self._loaded: Qubits = ()
-        if specification.encoding is None:
+        if specification.encoding.circuit is None:
             self._loaded = tuple(range(clf.num_qubits))
         else:
-            self._add_gates(specification.encoding)
+            self._add_gates(specification.encoding.circuit)
         self._add_stages(self._model.pre)
         self._add_gates(specification.ansatz)
         self._add_stages(post)
@@ -103,9 +102,10 @@ class MarkedCircuitBuilder:
         if not self._loaded:
             values = dict(zip(self._features, row, strict=True))
             return MarkedCircuit(gates.assign_parameters(values, strict=False), blocks)
-        state, start = row, gates.copy_empty_like()
+        start = gates.copy_empty_like()
+        state = self._model.encoding.load(row[None], self._model.weights)[0]
         if self._features:
-            state = split(self._model.encoder.load(row[None], np.empty(0)), self._loaded)[0, 0]
+            state = split(state[None], self._loaded)[0, 0]
         if self._features and on_device:
             start.append(StatePreparation(state), self._loaded)
         else:

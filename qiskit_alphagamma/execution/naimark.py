@@ -8,11 +8,9 @@ import numpy as np
 from qiskit import QuantumCircuit
 
 from ..operators.arrays import Array, dagger
-from ..operators.diagonal import DiagonalEffects
 from ..operators.effects import Effects
 from ..operators.local import locate
 from ..operators.low_rank import LowRankEffects
-from ..operators.rotated import RotatedEffects
 from .ideal_gates import apply_matrix, change_basis, index_bits, pad, rotate, split_angles, spread
 
 # The square root would blow an eigenvalue that is only rounding error up to 1e-8.
@@ -28,10 +26,10 @@ def write_outcome(
     """
     support, core = locate(effects)
     qubits = [qubits[qubit] for qubit in support]
-    if isinstance(core, DiagonalEffects):
+    if core.table is not None:
         spread(circuit, pad(core.table, 2 ** len(ancillas)).T, ancillas, qubits)
         return
-    low_rank = _as_low_rank(core)
+    low_rank = core.as_low_rank()
     if low_rank is None:
         cores, outside = core.matrices, core.mean_eigenvalues()
     else:
@@ -49,14 +47,6 @@ def write_outcome(
         angles[prefix] = split_angles(shares[prefix])
         angles[prefix, :size] = split_angles(inside)
         rotate(circuit, angles, ancillas[bit], [*qubits, *ancillas[bit + 1 :]])
-
-
-def _as_low_rank(effects: Effects) -> LowRankEffects | None:
-    """`effects` with every rotation around them folded into their basis, if they have one."""
-    if isinstance(effects, RotatedEffects) and (inner := _as_low_rank(effects.inner)):
-        basis = effects.unitary.backward(inner.basis.astype(complex))
-        return LowRankEffects(basis, inner.cores, inner.outside)
-    return effects if isinstance(effects, LowRankEffects) else None
 
 
 def _padded_cores(effects: LowRankEffects) -> Array:

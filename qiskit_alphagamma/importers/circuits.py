@@ -16,6 +16,8 @@ from ..classifiers.specification import (
     check_weights,
     require_readable,
 )
+from ..encodings.encoding import Encoding
+from ..encodings.recognition import encoding_of
 from ..operators.arrays import Qubits
 from ..operators.limits import MAX_DENSE_QUBITS, MAX_QUBITS
 from ..operators.registers import positions
@@ -200,6 +202,60 @@ def split_circuit(
         for side in (True, False)
     )
     checked = check_weights(weights, len(trained))
-    return Specification(
-        encoding if features else None, ansatz, features, trained, checked, readout, None, wires
+    encoded = encoding_of(encoding if features else None, features, trained, len(wires))
+    return Specification(encoded, ansatz, trained, checked, readout, None, wires)
+
+
+def join_circuits(
+    encoding: Any, ansatz: Any, weights: Any, readout: Readout | None
+) -> Specification:
+    """The specification of `QuantumClassifier(encoding, ansatz, weights)`."""
+    widths = {
+        name: (part if isinstance(part, Encoding) else check_circuit(name, part)).num_qubits
+        for name, part in (("encoding", encoding), ("ansatz", ansatz))
+        if part is not None
+    }
+    if len(set(widths.values())) > 1:
+        raise ValueError(
+            f"The circuits differ in their number of qubits: {widths}. Make them equal."
+        )
+    if not widths and readout is None:
+        raise ValueError(
+            "With no encoding, ansatz or readout, the number of qubits is unknown. Pass "
+            "ansatz=QuantumCircuit(num_qubits) for a classifier that only measures."
+        )
+    trained = () if ansatz is None else tuple(ansatz.parameters)
+    leaves, measured = (
+        ([], {})
+        if ansatz is None
+        else without_final_measurements(require_unmoved("ansatz", ansatz))
     )
+    readout = check_readout(readout, next(iter(measured.values()), 0))
+    width = max(widths.values(), default=max(max(readout.indices) + 1, readout.width))
+    if encoding is None:
+        encoding = encoding_of(None, (), (), width)
+    elif not isinstance(encoding, Encoding):
+        encoding = _encoding_before(encoding, leaves, trained)
+    checked, wires = check_weights(weights, len(trained)), tuple(range(width))
+    return Specification(
+        encoding, to_circuit(leaves, width), trained, checked, readout, None, wires
+    )
+
+
+def _encoding_before(
+    circuit: QuantumCircuit, ansatz: list[Leaf], trained: Sequence[Parameter]
+) -> Encoding:
+    features, width = tuple(circuit.parameters), circuit.num_qubits
+    if not features:
+        raise ValueError(
+            "encoding has no parameters, so no features. For states as inputs, pass None."
+        )
+    if not set(features).isdisjoint(trained):
+        raise ValueError(
+            "encoding and ansatz share parameters. For re-uploading, compose them and use "
+            "QuantumClassifier.from_circuit."
+        )
+    leaves, ended = without_final_measurements(require_unmoved("encoding", circuit))
+    if ended and ansatz:
+        raise ValueError("encoding ends in 'measure', before the ansatz. Remove its measurements.")
+    return encoding_of(to_circuit(leaves, width), features, (), width)

@@ -141,10 +141,10 @@ def _estimator_source(network: Any) -> _Source:
 
 def _probes(model: Model) -> Array:
     """Random inputs at which every angle is defined, from the widest range that has some."""
-    encoder, rng = model.require_features("An import"), np.random.default_rng(0)
+    count, rng = model.require_features("An import"), np.random.default_rng(0)
     for low, high in ((-np.pi, np.pi), (0, 1), (1, 100)):
-        inputs = rng.uniform(low, high, (_NUM_PROBES, encoder.num_features))
-        if not encoder.undefined(inputs, model.weights).any():
+        inputs = rng.uniform(low, high, (_NUM_PROBES, count))
+        if not model.undefined(inputs).any():
             return inputs
     raise ValueError(
         "The model's angles are undefined on the probe inputs, so the import cannot be checked. "

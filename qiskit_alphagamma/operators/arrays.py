@@ -77,3 +77,13 @@ def winners(probabilities: Array) -> Array:
     """Each row's most likely class. A tie goes to the first class, not to rounding error."""
     best = probabilities.max(axis=1, keepdims=True)
     return (probabilities >= best - TIE_TOLERANCE).argmax(axis=1)
+
+
+def lengths(inputs: Array) -> Array:
+    """The L2 norm of each row."""
+    return np.sqrt(np.vecdot(inputs, inputs))
+
+
+def directions_of(inputs: Array) -> Array:
+    """Each row, normalised."""
+    return inputs / lengths(inputs)[:, None]

@@ -33,6 +33,8 @@ class DiagonalSpectrum(Spectrum):
 class DiagonalEffects(Effects):
     """Effects given as a `table` (K, d): the probability of class k given basis state b."""
 
+    table: Array
+
     def __init__(self, table: Array) -> None:
         self.table = np.ascontiguousarray(table, dtype=float)
         self.num_classes, self.dim = table.shape
@@ -45,6 +47,10 @@ class DiagonalEffects(Effects):
 
     def spectrum(self, coefficients: Array) -> Spectrum:
         return DiagonalSpectrum(coefficients @ self.table)
+
+    @property
+    def spectrum_cost(self) -> int:
+        return 256 * self.dim
 
     def mixed(self, matrix: Array) -> DiagonalEffects:
         return DiagonalEffects(matrix @ self.table)

@@ -5,12 +5,15 @@ from __future__ import annotations
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
 from functools import cached_property
-from typing import TypeAlias
+from typing import TYPE_CHECKING, TypeAlias
 
 import numpy as np
 
 from .arrays import Array, chunks, one_hot, qubit_count
 from .limits import require_dense, require_memory
+
+if TYPE_CHECKING:
+    from .low_rank import LowRankEffects
 
 #: Takes coefficients c (N, K) to the rows Σ_k c_ik M_k ψ_i.
 Pullback: TypeAlias = Callable[[Array], Array]
@@ -44,6 +47,8 @@ class Effects(ABC):
     dim: int
     #: How many rows a call should get at least, to amortise reading the effects from memory.
     batch_rows: int = 1
+    #: P(class k | basis state b) as (K, d), where the effects are held as diagonals.
+    table: Array | None = None
 
     @property
     def num_qubits(self) -> int:
@@ -64,6 +69,28 @@ class Effects(ABC):
     @abstractmethod
     def mean_eigenvalues(self) -> Array:
         """Tr M_k / d: the class probabilities of the maximally mixed state."""
+
+    @property
+    def core(self) -> Effects:
+        """The smallest effects with the same eigenvalues, without any circuit or basis around them.
+
+        Reading a state against many combinations of the effects costs one `to_core`, and not one
+        run of the circuit for each combination.
+        """
+        return self
+
+    def to_core(self, vectors: Array) -> Array:
+        """Each vector as consecutive rows on `core`, which together have its populations."""
+        return vectors
+
+    def as_low_rank(self) -> LowRankEffects | None:
+        """The same effects as a basis and its cores, if they have that form."""
+        return None
+
+    @property
+    def spectrum_cost(self) -> int:
+        """About how many operations an `eigenvalue_range` of a core takes."""
+        return self.dim**3
 
     def eigenvalue_range(self, coefficients: Array) -> tuple[float, float]:
         """The least and the greatest eigenvalue of Σ_k coefficients[k] M_k."""
@@ -104,3 +131,10 @@ class Effects(ABC):
             # A column is the conjugate of its row.
             matrices[k, rows] = columns.conj()
         return matrices
+
+
+def measure(effects: Effects, states: Array) -> tuple[Array, Pullback]:
+    """`Effects.linearize` for pure or mixed states."""
+    if states.ndim == 2:
+        return effects.linearize(states)
+    return effects.probabilities(states), lambda c: np.tensordot(c, effects.matrices, 1)

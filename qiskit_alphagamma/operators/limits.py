@@ -4,6 +4,8 @@
 MAX_QUBITS = 24
 #: The widest set of qubits on which a d × d matrix is built. One matrix takes 256 MB.
 MAX_DENSE_QUBITS = 12
+#: The most features or weights in a circuit that this package builds.
+MAX_PARAMETERS = 2**20
 #: The largest single array.
 MAX_ARRAY_BYTES = 8 * 2**30
 

@@ -58,9 +58,7 @@ class LocalEffects(Effects):
 
     @cached_property
     def _widened(self) -> DiagonalEffects | None:
-        if isinstance(self.inner, DiagonalEffects) and (
-            self.num_classes * self.dim <= _MAX_WIDENED_ENTRIES
-        ):
+        if self.inner.table is not None and self.num_classes * self.dim <= _MAX_WIDENED_ENTRIES:
             return DiagonalEffects(embed_diagonals(self.inner.table, self.qubits, self.num_qubits))
         return None
 
@@ -75,6 +73,13 @@ class LocalEffects(Effects):
 
     def eigenvalue_range(self, coefficients: Array) -> tuple[float, float]:
         return self.inner.eigenvalue_range(coefficients)
+
+    @property
+    def core(self) -> Effects:
+        return self.inner.core
+
+    def to_core(self, vectors: Array) -> Array:
+        return self.inner.to_core(self.to_inner(vectors))
 
     def mixed(self, matrix: Array) -> LocalEffects:
         return LocalEffects(self.inner.mixed(matrix), self.qubits, self.num_qubits)

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from functools import cached_property
+
 import numpy as np
 
 from .arrays import Array, product, real_dot
@@ -39,6 +41,25 @@ class LowRankEffects(Effects):
 
     def spectrum(self, coefficients: Array) -> Spectrum:
         return LowRankSpectrum(self, coefficients)
+
+    @cached_property
+    def core(self) -> DenseEffects:
+        """The cores, with one more coordinate for all that lies outside their span."""
+        border = int(self.rank < self.dim)
+        matrices = np.pad(self.cores, ((0, 0), (0, border), (0, border)))
+        if border:
+            matrices[:, -1, -1] = self.outside
+        return DenseEffects(matrices)
+
+    def to_core(self, vectors: Array) -> Array:
+        inside = self.coordinates(vectors)
+        if self.rank == self.dim:
+            return inside
+        rest = np.maximum(real_dot(vectors, vectors) - real_dot(inside, inside), 0)
+        return np.column_stack([inside, np.sqrt(rest)])
+
+    def as_low_rank(self) -> LowRankEffects:
+        return self
 
     def mixed(self, matrix: Array) -> LowRankEffects:
         cores = np.tensordot(matrix, self.cores, 1)

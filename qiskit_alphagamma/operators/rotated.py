@@ -10,6 +10,7 @@ import numpy as np
 
 from .arrays import Array
 from .effects import Effects, Pullback, Spectrum
+from .low_rank import LowRankEffects
 from .registers import map_vectors
 
 
@@ -58,6 +59,19 @@ class RotatedEffects(Effects):
 
     def eigenvalue_range(self, coefficients: Array) -> tuple[float, float]:
         return self.inner.eigenvalue_range(coefficients)
+
+    @property
+    def core(self) -> Effects:
+        return self.inner.core
+
+    def to_core(self, vectors: Array) -> Array:
+        return self.inner.to_core(self.unitary.forward(vectors))
+
+    def as_low_rank(self) -> LowRankEffects | None:
+        if (inner := self.inner.as_low_rank()) is None:
+            return None
+        basis = self.unitary.backward(inner.basis.astype(complex))
+        return LowRankEffects(basis, inner.cores, inner.outside)
 
     def mixed(self, matrix: Array) -> RotatedEffects:
         return RotatedEffects(self.unitary, self.inner.mixed(matrix))

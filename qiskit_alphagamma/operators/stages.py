@@ -80,7 +80,7 @@ def confuse(effects: Effects, transitions: Array, qubits: Qubits) -> Effects:
     """Diagonal `effects` after `qubits` jump from value b to a with chance transitions[a, b]."""
     support, core = locate(effects)
     register = support + tuple(qubit for qubit in qubits if qubit not in support)
-    assert isinstance(core, DiagonalEffects)
+    assert core.table is not None
     table = np.tile(core.table, 2 ** (len(register) - len(support)))
     table = map_vectors(table, positions(qubits, register), lambda rows: rows @ transitions)
     return place(DiagonalEffects(table), register, effects.num_qubits)
@@ -108,7 +108,7 @@ class LocalChannel(Stage):
         step = 2 ** len(self.qubits) + 1
         to_populations = self.superoperator[::step]
         from_coherences = np.delete(to_populations, np.s_[::step], axis=1)
-        if isinstance(locate(effects)[1], DiagonalEffects) and np.all(abs(from_coherences) < 1e-15):
+        if locate(effects)[1].table is not None and np.all(abs(from_coherences) < 1e-15):
             return confuse(effects, to_populations[:, ::step].real, tuple(range(len(self.qubits))))
         turned = self._pull_back_turned(effects)
         return super()._pull_back_low(effects) if turned is None else turned
@@ -120,7 +120,7 @@ class LocalChannel(Stage):
             effects.num_qubits > _MAX_UNTURNED_QUBITS
             and isinstance(core, RotatedEffects)
             and isinstance(core.unitary, QubitTurns)
-            and isinstance(locate(core.inner)[1], DiagonalEffects)
+            and locate(core.inner)[1].table is not None
         ):
             return None
         turns = {support[qubit]: matrix for qubit, matrix in core.unitary.matrices.items()}

@@ -6,6 +6,11 @@ from .arrays import Array, qubit_count
 from .limits import require_dense
 
 
+def state_entries(num_qubits: int, mixed: bool) -> int:
+    """The complex numbers in one state vector, or in one density matrix."""
+    return 1 << (2 * num_qubits if mixed else num_qubits)
+
+
 def density_matrices(states: Array) -> Array:
     """Pure or mixed `states` as (N, d, d)."""
     if states.ndim == 3:

@@ -9,7 +9,7 @@ from ..arguments import check_number
 from ..classifier import QuantumClassifier, model_of, specification_of
 from ..operators.effects import Effects
 from ..operators.tolerances import ROUNDING
-from .composition import composed_epsilon
+from .composition import composed_epsilon, epsilon_of
 from .loss import check_privacy_terms
 from .probability_ranges import single_classes
 
@@ -99,7 +99,7 @@ def _least_floor(count: int, epsilon: float, distance: float, delta: float, shot
     while high > low * (1 + 1e-7):
         gamma = math.sqrt(low * high)
         variation = distance * (1 - count * gamma)
-        if composed_epsilon(math.log1p(variation / gamma), variation, shots, delta) <= epsilon:
+        if composed_epsilon(epsilon_of(variation, gamma), variation, shots, delta) <= epsilon:
             high = gamma
         else:
             low = gamma

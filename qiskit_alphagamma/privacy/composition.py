@@ -1,13 +1,27 @@
-"""The privacy loss of many shots of one state."""
+"""The privacy loss of one shot of a state, and of many."""
 
 import math
 
 import numpy as np
 
+from ..operators.arrays import Array
+
 #: The most shots. The sum below has about 15·√shots terms.
 MAX_SHOTS = 10**9
 # The share of δ that pays for the tails left out of the sum, and for the error of its terms.
 _SPARE = 1e-6
+
+
+def epsilon_of(change: float, floor: float) -> float:
+    """ln(1 + change/floor): the loss of an event whose chance can rise by `change` from `floor`."""
+    if change <= 0:
+        return 0.0
+    return math.log1p(change / floor) if floor else math.inf
+
+
+def epsilons_of(changes: Array, floors: Array) -> Array:
+    """`epsilon_of` for each pair."""
+    return np.array(np.frompyfunc(epsilon_of, 2, 1)(changes, floors), float)
 
 
 def composed_epsilon(epsilon: float, variation: float, shots: int, delta: float) -> float:

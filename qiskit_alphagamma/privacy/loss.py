@@ -12,7 +12,7 @@ from ..operators.arrays import Array, frozen
 from ..operators.effects import Effects
 from ..operators.limits import require_dense
 from ..operators.states import density_matrices
-from .composition import MAX_SHOTS, composed_epsilon
+from .composition import MAX_SHOTS, composed_epsilon, epsilon_of, epsilons_of
 from .probability_ranges import (
     ProbabilityRanges,
     class_sets,
@@ -128,7 +128,7 @@ def _one_shot(
         return epsilon, members, True
     floor = singles.low[singles.high > 0].min()
     ceiling = min(
-        float(_epsilons(np.array(distance * spread_ceiling(singles) - delta), floor)),
+        epsilon_of(distance * spread_ceiling(singles) - delta, floor),
         _worst_event(singles, distance, 0)[0],
     )
     if math.isclose(ceiling, epsilon, rel_tol=1e-9):
@@ -139,12 +139,6 @@ def _one_shot(
 
 
 def _worst_event(ranges: ProbabilityRanges, distance: float, delta: float) -> tuple[float, Array]:
-    epsilons = _epsilons(distance * ranges.spread - delta, ranges.low)
+    epsilons = epsilons_of(distance * ranges.spread - delta, ranges.low)
     worst = np.lexsort((ranges.spread, epsilons))[-1]
     return float(epsilons[worst]), ranges.members[worst]
-
-
-def _epsilons(excess: Array, floor: Array) -> Array:
-    """ln(1 + excess/floor), and 0 where there is no excess."""
-    with np.errstate(divide="ignore", invalid="ignore"):
-        return np.where(excess > 0, np.log1p(excess / floor), 0.0)

@@ -6,8 +6,6 @@ from itertools import combinations
 import numpy as np
 
 from ..operators.arrays import Array
-from ..operators.core import Compression
-from ..operators.dense import DenseEffects
 from ..operators.effects import Effects
 from ..operators.tolerances import ROUNDING
 
@@ -41,15 +39,14 @@ def _measured(core: Effects, members: Array) -> ProbabilityRanges:
 
 def single_classes(effects: Effects) -> ProbabilityRanges:
     """The range of each class's probability."""
-    return _measured(Compression(effects).core, np.eye(effects.num_classes))
+    return _measured(effects.core, np.eye(effects.num_classes))
 
 
 def class_sets(effects: Effects, singles: ProbabilityRanges) -> ProbabilityRanges | None:
     """The range of every proper set of classes, or None where there are too many to list."""
-    core, count = Compression(effects).core, effects.num_classes
+    core, count = effects.core, effects.num_classes
     halves = 2 ** (count - 1) - 1 - count
-    cost = core.dim**3 if isinstance(core, DenseEffects) else 256 * core.dim
-    if halves > min(_MAX_SETS, _MAX_OPERATIONS // cost):
+    if halves > min(_MAX_SETS, _MAX_OPERATIONS // core.spectrum_cost):
         return None
     # A set's complement has the complementary range, so only sets without the last class are
     # measured.

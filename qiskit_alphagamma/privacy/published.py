@@ -7,6 +7,7 @@ import numpy as np
 from ..arguments import check_integer, check_number
 from ..operators.arrays import Array
 from ..operators.tolerances import LEAD_FLOOR
+from .composition import epsilon_of
 
 
 def epsilon_bound(alpha: float, gamma: float, distance: float) -> float:
@@ -26,10 +27,7 @@ def epsilon_bound(alpha: float, gamma: float, distance: float) -> float:
         ValueError: If an argument is outside [0, 1].
     """
     change = check_number("alpha", alpha, 0, 1) * check_number("distance", distance, 0, 1)
-    gamma = check_number("gamma", gamma, 0, 1)
-    if change == 0:
-        return 0.0
-    return math.log1p(change / gamma) if gamma else math.inf
+    return epsilon_of(change, check_number("gamma", gamma, 0, 1))
 
 
 def depolarizing_epsilon(probability: float, distance: float, *, dimension: int) -> float:

@@ -14,7 +14,7 @@ from numpy.lib import format as npy
 
 from ..operators.arrays import Array, frozen
 
-FORMAT, VERSION = "qiskit-alphagamma", 1
+FORMAT, VERSION = "qiskit-alphagamma", 2
 _MANIFEST = "manifest.json"
 
 #: A JSON object.

@@ -4,12 +4,10 @@ from __future__ import annotations
 
 from ..channels.fitted import Fit, Frame
 from ..defences.alpha_gamma import AlphaGammaChannel, fit_of, from_fit
-from ..operators.dense import DenseEffects
-from ..operators.effects import Effects
-from ..operators.low_rank import LowRankEffects
 from ..operators.stages import LocalChannel, MeasurePrepare
 from .archive import Reader, Record, Writer
 from .circuits import read_circuit, write_circuit
+from .effects import build_effects, describe_effects
 
 # These names belong to the file format, whatever becomes of `Fit`.
 _FACTS = (
@@ -29,7 +27,7 @@ def describe_channel(writer: Writer, channel: AlphaGammaChannel) -> Record:
         record["undo"] = {"circuit": circuit, "weights": writer.array(frame.weights)}
     return record | {
         "strength": stage.alpha,
-        "measurement": _describe_effects(writer, stage.measurement),
+        "measurement": describe_effects(writer, stage.measurement),
         "prepared": writer.array(stage.prepared),
     }
 
@@ -40,26 +38,10 @@ def build_channel(reader: Reader, record: Record) -> AlphaGammaChannel:
     if "superoperator" in record:
         stage = LocalChannel(reader.array(record["superoperator"]), qubits)
     else:
-        effects = _build_effects(reader, record["measurement"])
+        effects = build_effects(reader, record["measurement"])
         stage = MeasurePrepare(
             record["strength"], effects, reader.array(record["prepared"]), qubits
         )
     if undo := record.get("undo"):
         frame = Frame(*read_circuit(reader, undo["circuit"]), reader.array(undo["weights"]))
     return from_fit(Fit(stage=stage, frame=frame, **{name: record[name] for name in _FACTS}))
-
-
-def _describe_effects(writer: Writer, effects: Effects) -> Record:
-    if isinstance(effects, LowRankEffects):
-        return {
-            "basis": writer.array(effects.basis),
-            "cores": writer.array(effects.cores),
-            "outside": writer.array(effects.outside),
-        }
-    return {"matrices": writer.array(effects.matrices)}
-
-
-def _build_effects(reader: Reader, record: Record) -> Effects:
-    if "matrices" in record:
-        return DenseEffects(reader.array(record["matrices"]))
-    return LowRankEffects(*(reader.array(record[name]) for name in ("basis", "cores", "outside")))

@@ -16,7 +16,7 @@ from qiskit.circuit import Gate, Instruction, Parameter, ParameterExpression
 from qiskit.circuit.library import PauliGate, UnitaryGate, get_standard_gate_name_mapping
 from qiskit.quantum_info import Kraus, Operator
 
-from ..encodings.library import AmplitudeGate
+from ..encodings.amplitude import AmplitudeGate
 from ..simulation.flattening import (
     AMPLITUDE_NAMES,
     expansion,

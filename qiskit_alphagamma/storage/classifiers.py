@@ -6,14 +6,21 @@ from ..classifier import QuantumClassifier, from_specification, specification_of
 from ..classifiers.noise import AttachedNoise
 from ..classifiers.readout import Readout
 from ..classifiers.specification import Specification
+from ..encodings.recognition import encoding_of
 from .archive import Reader, Record, Writer
 from .circuits import read_circuit, write_circuit
+from .effects import build_effects, describe_effects
 from .noise import read_noise, write_noise
 
 
 def describe_classifier(writer: Writer, clf: QuantumClassifier) -> Record:
     source = specification_of(clf)
-    encoding, readout = source.encoding, source.readout
+    encoding, readout = source.encoding.circuit, source.readout
+    if encoding is None and clf.num_features is not None:
+        raise ValueError(
+            f"The encoding {type(source.encoding).__name__} has no circuit, and a file holds no "
+            "code. Save the classifier's weights and its channel on their own."
+        )
     return {
         "encoding": None if encoding is None else write_circuit(writer, encoding, clf.input_params),
         "ansatz": write_circuit(writer, source.ansatz, clf.weight_params),
@@ -22,7 +29,7 @@ def describe_classifier(writer: Writer, clf: QuantumClassifier) -> Record:
             "qubits": readout.indices,
             "table": writer.array(readout.table),
             "basis": readout.basis,
-            "matrices": writer.array(readout.matrices),
+            "joint": readout.joint and describe_effects(writer, readout.joint),
             "width": readout.width,
         },
         "classes": writer.array(source.classes),
@@ -40,16 +47,15 @@ def build_classifier(reader: Reader, record: Record) -> QuantumClassifier:
     encoding, input_params = (None, ()) if index is None else read_circuit(reader, index)
     ansatz, weight_params = read_circuit(reader, record["ansatz"])
     specification = Specification(
-        encoding=encoding,
+        encoding=encoding_of(encoding, input_params, weight_params, ansatz.num_qubits),
         ansatz=ansatz,
-        input_params=input_params,
         weight_params=weight_params,
         weights=reader.optional_array(record["weights"]),
         readout=Readout(
             indices=tuple(readout["qubits"]),
             table=reader.optional_array(readout["table"]),
             basis=readout["basis"],
-            matrices=reader.optional_array(readout["matrices"]),
+            joint=readout["joint"] and build_effects(reader, readout["joint"]),
             width=readout["width"],
         ),
         classes=reader.optional_array(record["classes"]),

@@ -15,6 +15,7 @@ from ..arguments import check_path
 from ..classifier import QuantumClassifier
 from .archive import FORMAT, VERSION, Reader, Writer
 from .classifiers import build_classifier, describe_classifier
+from .migrations import migrate
 from .noise import read_noise, write_noise
 
 _USAGE = "The calls are save(obj, path) and load(path)."
@@ -67,6 +68,7 @@ def load(path: str | os.PathLike[str]) -> Any:
                 f"version {VERSION}. Upgrade to a newer qiskit-alphagamma."
             )
         with _reading(path):
+            migrate(manifest)
             if "classifier" in manifest:
                 return build_classifier(reader, manifest["classifier"])
             return read_noise(reader, manifest["channel"])

@@ -6,7 +6,6 @@ from distributed import Client, LocalCluster, get_task_stream
 from qiskit_aer.noise import ReadoutError, amplitude_damping_error
 
 import qiskit_alphagamma as ag
-from qiskit_alphagamma.auditing import jobs
 from qiskit_alphagamma.synthesis import synthesizer
 from tests.auditing import cases
 
@@ -117,8 +116,7 @@ def test_bad_arguments_are_named(options, message):
 
 
 @pytest.mark.parametrize("progress", [True, False])
-def test_long_work_shows_a_progress_bar(progress, monkeypatch, capsys):
-    monkeypatch.setattr(jobs, "_SECONDS_BEFORE_PROGRESS", 0)
+def test_long_work_shows_a_progress_bar(progress, slow_clock, capsys):
     ag.sweep(*two_classes(), **GRID, equal_floors=False, progress=progress)
     assert ("sweep: 100%" in capsys.readouterr().err) == progress
 

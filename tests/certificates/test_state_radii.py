@@ -10,7 +10,6 @@ from qiskit.quantum_info import Statevector, random_unitary
 from qiskit_aer.noise import depolarizing_error
 
 import qiskit_alphagamma as ag
-from qiskit_alphagamma.certificates import snapshot
 from qiskit_alphagamma.certificates.states import radii as state_radii
 from qiskit_alphagamma.operators.dense import DenseEffects
 from qiskit_alphagamma.operators.local import place
@@ -128,12 +127,13 @@ def test_every_form_of_effects_gives_the_radii_of_its_matrices(rng, rank, is_loc
         assert infidelity(states[0], other[0]) == pytest.approx(found.radius[0], abs=1e-6)
 
 
-def test_batches_and_blocks_do_not_change_the_radii(rng, monkeypatch):
-    effects, states = DenseEffects(povm(rng, 3, 4)), pure_states(rng, 12, 4)
-    whole = state_radii.state_radii(effects, [states], state_radii.trace_radius)
-    monkeypatch.setattr(state_radii, "_BLOCK_ENTRIES", (20, 20))
-    split = state_radii.state_radii(effects, np.split(states, 4), state_radii.trace_radius)
-    np.testing.assert_allclose(split, whole)
+def test_a_radius_does_not_depend_on_the_size_of_its_batch(rng):
+    clf, states = classifier(rng, None, 2), pure_states(rng, 12, 4)
+    few, many = (
+        ag.certify(clf, batch, metric="trace").radius
+        for batch in (states, np.tile(states, (25_000, 1)))
+    )
+    np.testing.assert_allclose(many, np.tile(few, 25_000))
 
 
 def test_one_qubit_has_the_radii_of_the_bloch_sphere():
@@ -242,10 +242,10 @@ def test_counterexamples_survive_pickling_and_changes_to_the_input(rng):
     np.testing.assert_allclose(pickle.loads(pickle.dumps(result)).counterexamples, expected)
 
 
-def test_a_large_input_that_has_changed_is_refused(rng, monkeypatch):
-    monkeypatch.setattr(snapshot, "_MAX_COPIED_BYTES", 0)
-    clf, states = classifier(rng, None, 2), pure_states(rng, 4, 4)
-    assert_tight(clf, states)
+def test_a_large_input_that_has_changed_is_refused(rng):
+    clf, states = ag.QuantumClassifier(None, QuantumCircuit(16)), pure_states(rng, 65, 2**16)
+    result = ag.certify(clf, states, metric="infidelity")
+    assert (clf.predict(result.counterexamples) != result.predicted).all()
     result = ag.certify(clf, states, metric="infidelity")
     states[2] = states[2, ::-1].copy()
     with pytest.raises(ValueError, match="X has changed"):

@@ -8,7 +8,6 @@ from qiskit_aer.noise import NoiseModel, amplitude_damping_error, depolarizing_e
 
 import qiskit_alphagamma as ag
 from qiskit_alphagamma.classifier import model_of
-from qiskit_alphagamma.defences import training as adam
 from qiskit_alphagamma.defences.weight_gradient import WeightGradient
 from tests.oracles.circuits import finite_differences, random_circuit, random_reuploading
 from tests.oracles.random_objects import generators, mixed_states
@@ -87,8 +86,7 @@ def test_it_learns_reproducibly_and_keeps_labels(capsys):
     assert capsys.readouterr().err == ""
 
 
-def test_long_runs_show_progress(capsys, monkeypatch):
-    monkeypatch.setattr(adam, "_SECONDS_BEFORE_PROGRESS", 0)
+def test_long_runs_show_progress(capsys, slow_clock):
     ag.train(UNTRAINED, X, Y, epochs=2)
     assert "4/4" in capsys.readouterr().err
 

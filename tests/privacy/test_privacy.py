@@ -10,7 +10,6 @@ from qiskit_aer.noise import ReadoutError, depolarizing_error, pauli_error
 from scipy.stats import binom
 
 import qiskit_alphagamma as ag
-from qiskit_alphagamma.privacy import probability_ranges as events
 from qiskit_alphagamma.privacy.composition import composed_epsilon
 from tests.certificates.cases import NOISES, READOUTS, classifier, measured, reuploading
 from tests.oracles.random_objects import generators, mixed_states, povm, pure_states
@@ -79,20 +78,22 @@ def test_a_class_that_never_occurs_leaks_nothing():
     assert ag.privacy_loss(clf, 0.1, delta=0.02).epsilon == pytest.approx(np.log(1.2))
 
 
-def test_too_many_sets_of_classes_give_bounds(rng, monkeypatch):
-    # Each state that favours class k favours class k + 3 as much.
-    effects = 0.4 * np.tile(povm(rng, 3, 4), (2, 1, 1)) + 0.2 * np.eye(4) / 6
-    exact = ag.privacy_loss(measured(effects), 0.5, delta=0.1)
-    assert len(exact.event) > 1
-    assert ag.characterize(measured(effects)).alpha == pytest.approx(widest_spread(effects))
-    monkeypatch.setattr(events, "_MAX_SETS", 4)
-    bound, noise = (
-        ag.privacy_loss(measured(effects), 0.5, delta=0.1),
-        ag.characterize(measured(effects)),
-    )
-    assert not bound.exact
-    assert exact.epsilon < bound.epsilon <= ag.privacy_loss(measured(effects), 0.5).epsilon
-    assert noise.alpha_lower < widest_spread(effects) < noise.alpha <= 0.8
+@pytest.mark.parametrize("copies", [2, 5])
+def test_sets_of_classes_are_listed_or_else_bounded(rng, copies):
+    # Each state that favours class k favours class k + 3 as much, so the worst sets are whole.
+    merged = 0.8 * povm(rng, 3, 4) + 0.2 * np.eye(4) / 3
+    clf = measured(np.tile(merged / copies, (copies, 1, 1)))
+    ends = np.linalg.eigvalsh([*merged, *(np.eye(4) - merged)])[:, [0, -1]]
+    expected = np.log1p((0.5 * np.ptp(ends, axis=1) - 0.1) / ends[:, 0]).max()
+    loss, noise = ag.privacy_loss(clf, 0.5, delta=0.1), ag.characterize(clf)
+    assert loss.exact == (copies == 2)
+    if loss.exact:
+        assert len(loss.event) > 1
+        assert loss.epsilon == pytest.approx(expected)
+        assert noise.alpha == pytest.approx(widest_spread(merged))
+    else:
+        assert expected < loss.epsilon <= ag.privacy_loss(clf, 0.5).epsilon
+        assert noise.alpha_lower < widest_spread(merged) < noise.alpha <= 0.8
 
 
 @pytest.mark.parametrize("shots", [2, 30, 5000])

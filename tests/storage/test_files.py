@@ -45,8 +45,8 @@ def test_version_1_files_still_give_their_probabilities():
 
 
 def test_a_newer_version_asks_for_an_upgrade(path):
-    edit_manifest(path, version=2)
-    with pytest.raises(ValueError, match=r"format version 2.*Upgrade"):
+    edit_manifest(path, version=99)
+    with pytest.raises(ValueError, match=r"format version 99.*Upgrade"):
         ag.load(path)
 
 

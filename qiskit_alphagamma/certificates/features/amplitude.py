@@ -2,42 +2,48 @@
 
 from collections.abc import Callable, Iterator
 from functools import cached_property
+from typing import cast
 
 import numpy as np
 
 from ...classifiers.model import Model
-from ...encodings.encoding import AmplitudeEncoding
-from ...operators.arrays import Array, chunks
-from ...operators.effects import Spectrum
+from ...classifiers.threat import L2, Norm
+from ...encodings.amplitude import AmplitudeEncoding, QuadraticForms
+from ...operators.arrays import Array, chunks, directions_of, lengths
+from ...operators.effects import Effects, Spectrum
 from ...operators.limits import MAX_DENSE_QUBITS
-from ...operators.stages import pull_back_through
 from ...operators.tolerances import LEAD_FLOOR, ROUNDING
 from ..states.radii import StateRadii, infidelity_radius, nearest_rival_states, state_radii
-from .regions import Findings, Regions, against_each_rival, lead_coefficients, lead_ranges
+from .prover import Findings, Prover
+from .regions import Regions, against_each_rival, lead_coefficients, lead_ranges
+from .state_distance import amplitude_distance
 
 _DESCENT_STEPS = 24
 # The nearest point on a ray at right angles is the zero vector, which is no input.
 _LEAST_OVERLAP = 1e-9
 
 
-class AmplitudeProver:
-    """`Prover` for a `model` with an amplitude `encoder`.
+class AmplitudeProver(Prover):
+    """Bounds for a `model` with an amplitude `encoding`.
 
     The real parts of the effects on the feature coordinates give exact radii. Where those matrices
     would be too large, the effects on the whole register bound them, since it holds more states.
     """
 
-    def __init__(self, model: Model, encoder: AmplitudeEncoding) -> None:
-        self._encoder = encoder
-        self.is_exact = encoder.num_features <= 2**MAX_DENSE_QUBITS
-        self.effects = (
-            model.feature_effects
-            if self.is_exact
-            else pull_back_through(encoder.tail, model.effects)
-        )
+    def __init__(self, model: Model, encoding: AmplitudeEncoding) -> None:
+        self._encoding = encoding
+        self.is_exact = encoding.num_features <= 2**MAX_DENSE_QUBITS
+        self._measured = cast(QuadraticForms, model.measured)
+
+    @property
+    def effects(self) -> Effects:
+        return self._measured.forms if self.is_exact else self._measured.loaded_effects
+
+    def state_distance(self, inputs: Array, budget: Array, norm: Norm, *, tight: bool) -> Array:
+        return amplitude_distance(inputs, budget, norm)
 
     def _embed(self, vectors: Array) -> Array:
-        return vectors if self.is_exact else self._encoder.embed(vectors)
+        return vectors if self.is_exact else self._encoding.embed(vectors)
 
     @cached_property
     def _ranges(self) -> tuple[Array, Array]:
@@ -52,10 +58,10 @@ class AmplitudeProver:
         found = state_radii(self.effects, batches, infidelity_radius)
         return found._replace(radius=lengths(inputs) * np.sqrt(found.radius))
 
-    def radii(self, inputs: Array, norm: str) -> tuple[Array, Array]:
-        predicted, radius, _ = self.cone_radii(inputs)
-        if norm == "l2":
-            return predicted, radius
+    def radii(self, inputs: Array, norm: Norm) -> tuple[Array, Array, Array | None]:
+        predicted, radius, rival = self.cone_radii(inputs)
+        if norm == L2:
+            return predicted, radius, rival if self.is_exact else None
         samples, rivals = against_each_rival(predicted, self.effects.num_classes)
         in_box = np.concatenate(
             [
@@ -66,7 +72,7 @@ class AmplitudeProver:
             ]
         )
         in_box = in_box.reshape(len(inputs), -1).min(axis=1) * lengths(inputs)
-        return predicted, np.maximum(radius / np.sqrt(inputs.shape[1]), in_box)
+        return predicted, np.maximum(radius / np.sqrt(inputs.shape[1]), in_box), None
 
     def _quadratic(self, own: Array, rival: Array) -> tuple[Callable[[Array], Array], Array, Array]:
         """x ↦ Wx for each row's W; the λ that makes H = W + λI positive; and the norm of H."""
@@ -76,7 +82,7 @@ class AmplitudeProver:
 
         def times(vectors: Array) -> Array:
             images = self.effects.apply(self._embed(vectors), coefficients).real
-            images = images if self.is_exact else images[:, self._encoder.positions]
+            images = images if self.is_exact else images[:, self._encoding.positions]
             return images - LEAD_FLOOR * vectors
 
         return times, lift, np.maximum(high + lift, ROUNDING)
@@ -145,13 +151,3 @@ def nearest_rival_features(spectrum: Spectrum, inputs: Array) -> Array:
     rays = nearest_rival_states(spectrum, directions).real
     overlaps = np.maximum(np.vecdot(rays, directions), _LEAST_OVERLAP)
     return rays * (overlaps * lengths(inputs))[:, None]
-
-
-def lengths(inputs: Array) -> Array:
-    """The L2 norm of each row."""
-    return np.sqrt(np.vecdot(inputs, inputs))
-
-
-def directions_of(inputs: Array) -> Array:
-    """Each row, normalised."""
-    return inputs / lengths(inputs)[:, None]

@@ -6,7 +6,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ...encodings.encoding import CircuitEncoding
+from ...classifiers.threat import L2, Norm
+from ...encodings.circuit import CircuitEncoding
 from ...operators.arrays import Array
 from ...simulation.angles import Template
 from ...simulation.gates import Rotation
@@ -50,8 +51,8 @@ class AngleBounds:
     feature rotations are in different clusters, whose states are a product.
     """
 
-    def __init__(self, encoder: CircuitEncoding, weights: Array) -> None:
-        self._angles, self._weights = encoder.angles, encoder.own(weights)
+    def __init__(self, encoding: CircuitEncoding, weights: Array) -> None:
+        self._angles, self._weights = encoding.angles, encoding.own(weights)
         width, count = self._angles.num_features, self._angles.num_row_sources
         sources, variables = [np.arange(width)], [np.arange(width)]
         for template in self._angles.row_templates:
@@ -60,16 +61,16 @@ class AngleBounds:
         self._is_feature = np.concatenate(variables) < width
         self._sources = np.concatenate(sources)[self._is_feature]
         self._features = np.concatenate(variables)[self._is_feature]
-        self._scales = _cluster_scales(encoder)
+        self._scales = _cluster_scales(encoding)
         self.row_entries = 8 * len(self._sources)
         #: Whether some cluster has more than one feature rotation.
-        self.is_entangling = _count_rotations(encoder) > self._scales.shape[1]
+        self.is_entangling = _count_rotations(encoding) > self._scales.shape[1]
 
-    def around(self, inputs: Array, budget: Array, norm: str) -> AngleChange:
+    def around(self, inputs: Array, budget: Array, norm: Norm) -> AngleChange:
         """The change of the angles within each input's `budget` in `norm`."""
         low, high = inputs - budget[:, None], inputs + budget[:, None]
         half = np.broadcast_to(budget[:, None], inputs.shape)
-        return self.within(inputs, (low, high), half, budget if norm == "l2" else None)
+        return self.within(inputs, (low, high), half, budget if norm == L2 else None)
 
     def within(self, centre: Array, box: Interval, half: Array, ball: Array | None) -> AngleChange:
         """The change from `centre` to any point of `box`, no further than `ball` in L2."""
@@ -163,21 +164,21 @@ def _infidelity(turns: Array) -> Array:
     return np.sin(np.minimum(turns, np.pi) / 2) ** 2
 
 
-def _is_fed(gate: object, encoder: CircuitEncoding) -> bool:
-    return isinstance(gate, Rotation) and gate.source < encoder.angles.num_row_sources
+def _is_fed(gate: object, encoding: CircuitEncoding) -> bool:
+    return isinstance(gate, Rotation) and gate.source < encoding.angles.num_row_sources
 
 
-def _count_rotations(encoder: CircuitEncoding) -> int:
-    return sum(_is_fed(gate, encoder) for gate in encoder.program.gates)
+def _count_rotations(encoding: CircuitEncoding) -> int:
+    return sum(_is_fed(gate, encoding) for gate in encoding.program.gates)
 
 
-def _cluster_scales(encoder: CircuitEncoding) -> Array:
+def _cluster_scales(encoding: CircuitEncoding) -> Array:
     """Σ|scale| (R, C) over the rotations of each source in each cluster."""
-    program = encoder.program
-    scales = np.zeros((encoder.angles.num_row_sources, program.num_qubits))
+    program = encoding.program
+    scales = np.zeros((encoding.angles.num_row_sources, program.num_qubits))
     cluster, reached = np.arange(program.num_qubits), set[int]()
     for gate in reversed(program.gates):
-        if isinstance(gate, Rotation) and _is_fed(gate, encoder):
+        if isinstance(gate, Rotation) and _is_fed(gate, encoding):
             scales[gate.source, gate.qubits[0]] += abs(gate.scale)
         elif reached.isdisjoint(gate.qubits):
             continue

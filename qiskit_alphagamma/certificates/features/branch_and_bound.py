@@ -6,11 +6,12 @@ from dataclasses import replace
 import numpy as np
 
 from ...operators.arrays import Array, chunks
-from .regions import Findings, Prover, Regions
+from .prover import Findings, Prover
+from .regions import Regions
 
 
 def branch_and_bound(
-    bounds: Prover,
+    prover: Prover,
     regions: Regions,
     owners: Array,
     max_boxes: int,
@@ -33,7 +34,7 @@ def branch_and_bound(
         if not alive.any():
             return samples[~failed]
         regions, owners = regions[alive], owners[alive]
-        parts = [bounds.examine(regions[rows]) for rows in chunks(*regions.low.shape)]
+        parts = [prover.examine(regions[rows]) for rows in chunks(*regions.low.shape)]
         proved, candidates, features = Findings(*map(np.concatenate, zip(*parts, strict=True)))
         regions, owners, features = regions[~proved], owners[~proved], features[~proved]
         if len(owners):

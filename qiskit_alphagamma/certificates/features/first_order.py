@@ -5,20 +5,24 @@ from functools import cached_property
 import numpy as np
 
 from ...classifiers.model import Model
-from ...encodings.encoding import CircuitEncoding
+from ...classifiers.threat import Norm
+from ...encodings.circuit import CircuitEncoding
 from ...operators.arrays import Array, chunks
+from ...operators.effects import measure
 from ...operators.tolerances import LEAD_FLOOR
 from ..states.radii import encoded_radii, infidelity_radius
 from .angle_bounds import AngleBounds, AngleChange, largest_budget
-from .regions import Findings, Regions, against_each_rival, lead_coefficients, lead_ranges
+from .prover import Findings, Prover
+from .regions import Regions, against_each_rival, lead_coefficients, lead_ranges
+from .state_distance import circuit_distance
 
 
-class FirstOrderProver:
-    """`Prover` from a lead's gradient in the angles, and a bound on its curvature."""
+class FirstOrderProver(Prover):
+    """Bounds from a lead's gradient in the angles, and a bound on its curvature."""
 
-    def __init__(self, model: Model, encoder: CircuitEncoding) -> None:
-        self._model = model
-        self._angles = AngleBounds(encoder, model.weights)
+    def __init__(self, model: Model, encoding: CircuitEncoding) -> None:
+        self._model, self._encoding = model, encoding
+        self._angles = AngleBounds(encoding, model.weights)
 
     @cached_property
     def _spreads(self) -> Array:
@@ -28,16 +32,23 @@ class FirstOrderProver:
     def _expand(self, points: Array, own: Array, rival: Array) -> tuple[Array, Array]:
         """The lead above its floor at each point, and its gradient in the sources."""
         coefficients = lead_coefficients(own, rival, self._model.num_classes)
-        probabilities, gradient = self._model.gradient(
-            points, lambda _, rows: coefficients[rows], in_sources=True
-        )
-        return np.vecdot(probabilities, coefficients) - LEAD_FLOOR, gradient
+        model, leads, gradients = self._model, [], []
+        for rows in self._encoding.chunks(points, max(2, model.effects.batch_rows)):
+            states = self._encoding.load(points[rows], model.weights)
+            probabilities, pull = measure(model.effects, states)
+            leads.append(np.vecdot(probabilities, coefficients[rows]) - LEAD_FLOOR)
+            arguments = points[rows], model.weights, states, pull(coefficients[rows])
+            gradients.append(self._encoding.source_gradient(*arguments).rows)
+        return np.concatenate(leads), np.concatenate(gradients)
+
+    def state_distance(self, inputs: Array, budget: Array, norm: Norm, *, tight: bool) -> Array:
+        return circuit_distance(self._model, self._angles, inputs, budget, norm, tight)
 
     def _remainder(self, change: AngleChange, own: Array, rival: Array) -> Array:
         """How far a lead can be from its first-order expansion in the angles."""
         return change.curvature * self._spreads[own, rival] / 4
 
-    def radii(self, inputs: Array, norm: str) -> tuple[Array, Array]:
+    def radii(self, inputs: Array, norm: Norm) -> tuple[Array, Array, None]:
         predicted, infidelity, _ = encoded_radii(self._model, inputs, infidelity_radius)
         samples, rivals = against_each_rival(predicted, self._model.num_classes)
         radius = np.full(len(inputs), np.inf)
@@ -45,10 +56,10 @@ class FirstOrderProver:
             rows = samples[part]
             found = self._radii(inputs[rows], predicted[rows], rivals[part], infidelity[rows], norm)
             np.minimum.at(radius, rows, found)
-        return predicted, np.where(np.isinf(infidelity), np.inf, radius)
+        return predicted, np.where(np.isinf(infidelity), np.inf, radius), None
 
     def _radii(
-        self, inputs: Array, own: Array, rival: Array, infidelity: Array, norm: str
+        self, inputs: Array, own: Array, rival: Array, infidelity: Array, norm: Norm
     ) -> Array:
         """A budget is safe if the expansion keeps a lead, or no state in reach is far enough."""
         lead, gradient = self._expand(inputs, own, rival)
@@ -56,7 +67,7 @@ class FirstOrderProver:
         def is_safe(budget: Array) -> Array:
             change = self._angles.around(inputs, budget, norm)
             mid, error, rest = self._angles.feature_slopes(change, gradient)
-            slope = np.linalg.norm(abs(mid) + error, 1 if norm == "linf" else 2, axis=1)
+            slope = norm.dual_length(abs(mid) + error)
             loss = budget * slope + rest + self._remainder(change, own, rival)
             return (loss < lead) | (change.infidelity < infidelity)
 

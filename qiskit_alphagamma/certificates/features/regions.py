@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import NamedTuple, Protocol
 
 import numpy as np
 
@@ -78,24 +77,6 @@ class Regions:
         point = np.clip(self.origin - self.budget * step[:, None] * direction, self.low, self.high)
         offset = (point - self.origin) / self.budget
         return point, np.vecdot(offset, offset) - 1
-
-
-class Findings(NamedTuple):
-    """For each region: whether the lead is proved, a likely counterexample, and where to split."""
-
-    proved: Array
-    candidate: Array
-    split_feature: Array
-
-
-class Prover(Protocol):
-    """What one kind of encoding can prove about changes of its features."""
-
-    def radii(self, inputs: Array, norm: str) -> tuple[Array, Array]:
-        """Each input's class, and a radius in `norm` within which that class keeps its lead."""
-
-    def examine(self, regions: Regions) -> Findings:
-        """Try to prove the lead in each region."""
 
 
 def lead_ranges(effects: Effects) -> tuple[Array, Array]:

@@ -1,19 +1,12 @@
 """How far a change of the features can move the encoded state."""
 
-from typing import Any
-
 import numpy as np
 
-from ...arguments import check_number, check_option
-from ...classifier import QuantumClassifier, model_of
 from ...classifiers.model import Model
-from ...encodings.encoding import CircuitEncoding
-from ...operators.arrays import Array, chunks
+from ...classifiers.threat import L2, LINF, Norm
+from ...operators.arrays import Array, chunks, directions_of, lengths
 from ...operators.tolerances import ROUNDING
-from .amplitude import directions_of, lengths
 from .angle_bounds import AngleBounds, AngleChange
-
-NORMS = ("linf", "l2")
 
 # Every corner of a box is tried in this many of each sample's largest amplitudes.
 _CORNER_FEATURES = 10
@@ -21,64 +14,22 @@ _CORNER_FEATURES = 10
 _PROBE_SHARE = 1e-3
 
 
-def trace_distance_bound(
-    clf: QuantumClassifier, X: Any, budget: Any, *, norm: str = "linf"
+def circuit_distance(
+    model: Model, angles: AngleBounds, inputs: Array, budget: Array, norm: Norm, tight: bool
 ) -> Array:
-    """Bound the trace distance by which a change of the features can move each encoded state.
-
-    This turns an attacker's budget into the unit of ``certify(metric="trace")`` and
-    :func:`privacy_loss`. The bound is reached for angle encoding, and for amplitude encoding
-    (in L∞, up to 10 features). For other circuits it follows the state's own tangents, so it is
-    close for small budgets and looser for large ones. Noise on the encoding's gates only lowers the
-    true distance, and gets no credit.
-
-    Args:
-        clf: A classifier that takes features.
-        X: Features, shape (N, features).
-        budget: The largest perturbation, in the units of the features; or a sequence of budgets.
-        norm: ``"linf"`` or ``"l2"``.
-
-    Returns:
-        Upper bounds in [0, 1], shape (N,), or (budgets, N) for a sequence.
-
-    Raises:
-        ValueError: If the inputs are states, or the circuit re-uploads them.
-    """
-    model = model_of(clf)
-    model.require_features("trace_distance_bound")
-    model.require_input_state("trace_distance_bound")
-    check_option("norm", norm, NORMS)
-    inputs = model.check_encodable(X)
-    if np.ndim(budget):
-        bounds = [trace_distance_bound(clf, inputs, each, norm=norm) for each in budget]
-        return np.array(bounds).reshape(-1, len(inputs))
-    if check_number("budget", budget, 0) == 0:
-        return np.zeros(len(inputs))
-    bound = state_distance(
-        model, inputs, np.full(len(inputs), float(budget)), norm, with_tangents=True
-    )
-    return np.minimum(bound * (1 + ROUNDING), 1)
-
-
-def state_distance(
-    model: Model, inputs: Array, budget: Array, norm: str, *, with_tangents: bool = False
-) -> Array:
-    """A bound on √(1 − F), and so on the trace distance, within each input's `budget`."""
-    if not isinstance(model.encoder, CircuitEncoding):
-        return _amplitude_distance(inputs, budget, norm)
-    angles = AngleBounds(model.encoder, model.weights)
+    """A bound on √(1 − F) from how far the `angles` turn; if `tight`, from the tangents too."""
     bound = np.empty(len(inputs))
     for rows in chunks(len(inputs), angles.row_entries):
         change = angles.around(inputs[rows], budget[rows], norm)
         bound[rows] = np.sqrt(np.fmin(change.infidelity, 1))
-        if with_tangents and angles.is_entangling and not model.encoder.is_noisy:
+        if tight and angles.is_entangling and not model.encoding.is_noisy:
             tangent = _tangent_distance(model, change, inputs[rows], budget[rows], norm)
             bound[rows] = np.fmin(bound[rows], tangent)
     return bound
 
 
 def _tangent_distance(
-    model: Model, change: AngleChange, inputs: Array, budget: Array, norm: str
+    model: Model, change: AngleChange, inputs: Array, budget: Array, norm: Norm
 ) -> Array:
     """The length of the state's first-order change, plus bounds on all that it leaves out."""
     width, step = inputs.shape[1], _PROBE_SHARE * budget
@@ -93,7 +44,7 @@ def _tangent_distance(
         rows = hopeful[part]
         metric = _state_metric(model, inputs[rows], steps[rows], budget[rows])
         squared = np.linalg.eigvalsh(metric)[:, -1]
-        if norm == "linf":
+        if norm == LINF:
             squared = np.minimum(width * squared, abs(metric).sum(axis=(1, 2)))
         bound[rows] = np.sqrt(np.maximum(squared, 0)) + neglected[rows]
     return bound
@@ -111,10 +62,10 @@ def _state_metric(model: Model, inputs: Array, steps: Array, budget: Array) -> A
     return (tangents @ tangents.conj().swapaxes(1, 2)).real
 
 
-def _amplitude_distance(inputs: Array, budget: Array, norm: str) -> Array:
+def amplitude_distance(inputs: Array, budget: Array, norm: Norm) -> Array:
     """The sine of the widest angle between x and a vector within `budget` of it."""
     relative = budget / lengths(inputs)
-    if norm == "l2":
+    if norm == L2:
         return np.minimum(relative, 1)
     corners = min(inputs.shape[1], _CORNER_FEATURES)
     return np.concatenate(

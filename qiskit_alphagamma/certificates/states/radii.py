@@ -8,7 +8,6 @@ import numpy as np
 
 from ...classifiers.model import Model
 from ...operators.arrays import Array, chunks, real_dot, winners
-from ...operators.core import Compression
 from ...operators.effects import Effects, Spectrum
 from ...operators.states import ensembles
 from ...operators.tolerances import LEAD_FLOOR, ROUNDING, TIE_TOLERANCE
@@ -56,27 +55,27 @@ def class_pairs(effects: Effects, labels: Array) -> Iterator[tuple[int, int, Arr
 
 def state_radii(effects: Effects, batches: Iterable[Array], formula: Formula) -> StateRadii:
     """The radius of each state in `batches` around the class that `effects` give it."""
-    compression = Compression(effects)
     parts = [
-        _block_radii(compression.core, vectors, top, formula)
-        for vectors, top in _blocks(compression, batches)
+        _block_radii(effects.core, vectors, top, formula)
+        for vectors, top in _blocks(effects, batches)
     ]
     return StateRadii(*map(np.concatenate, zip(*parts, strict=True)))
 
 
 def encoded_radii(model: Model, inputs: Array, formula: Formula) -> StateRadii:
     """`state_radii` of the states that leave `model`'s encoding."""
-    batches = model.chunks(inputs, max(2, model.effects.batch_rows))
+    batches = model.encoding.chunks(inputs, max(2, model.effects.batch_rows))
     return state_radii(model.effects, (model.states(inputs[rows]) for rows in batches), formula)
 
 
-def _blocks(compression: Compression, batches: Iterable[Array]) -> Iterator[tuple[Array, Array]]:
+def _blocks(effects: Effects, batches: Iterable[Array]) -> Iterator[tuple[Array, Array]]:
     """Projected ensembles, with the top eigenvalue of each state."""
-    wanted = np.clip(4 * compression.core.dim**2, *_BLOCK_ENTRIES)
+    wanted = np.clip(4 * effects.core.dim**2, *_BLOCK_ENTRIES)
     projected, tops, entries = [], [], 0
     for states in batches:
         vectors = ensembles(states)
-        projected.append(compression.project(vectors))
+        rows = effects.to_core(vectors.reshape(-1, vectors.shape[2]))
+        projected.append(rows.reshape(len(vectors), -1, effects.core.dim))
         if states.ndim == 2:
             tops.append(np.ones(len(states)))
         else:

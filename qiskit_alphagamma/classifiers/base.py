@@ -1,0 +1,62 @@
+"""What every kind of classifier offers its users."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from typing import Any
+
+import numpy as np
+
+from ..operators.arrays import Array, one_hot, winners
+from .labels import class_indices
+from .scorer import Scorer, cross_entropy_cotangent
+
+
+class Classifier(ABC):
+    """The base of every classifier here, and what the attacks take."""
+
+    @property
+    @abstractmethod
+    def classes(self) -> Array:
+        """The label of each column of `predict_proba`."""
+
+    @property
+    @abstractmethod
+    def _scorer(self) -> Scorer: ...
+
+    def predict_proba(self, X: Any) -> Array:
+        """The class probabilities, shape (N, K)."""
+        scorer = self._scorer
+        return scorer.probabilities(scorer.check_inputs(X))
+
+    def predict(self, X: Any) -> Array:
+        """The label of each sample's most likely class. A tie goes to the first class."""
+        return self.classes[winners(self.predict_proba(X))]
+
+    def score(self, X: Any, y: Any) -> float:
+        """The share of samples for which `predict` gives the label in ``y``."""
+        predicted = winners(self.predict_proba(X))
+        return float(np.mean(predicted == label_indices(self, y, len(predicted))))
+
+    def loss_gradient(self, X: Any, y: Any) -> Array:
+        """Each sample's gradient of ``-ln p_y(x)`` in its features, shape (N, features)."""
+        scorer = self._scorer
+        scorer.require_features("loss_gradient")
+        inputs = scorer.check_inputs(X)
+        targets = one_hot(label_indices(self, y, len(inputs)), scorer.num_classes)
+        return scorer.gradient(inputs, lambda p, rows: cross_entropy_cotangent(targets[rows], p))[1]
+
+
+def scorer_of(clf: Any) -> Scorer:
+    """The numerical side of any classifier."""
+    if not isinstance(clf, Classifier):
+        raise TypeError(
+            f"clf must be a QuantumClassifier, got {type(clf).__name__}. Import other models with "
+            "QuantumClassifier.from_qiskit_ml or .from_circuit."
+        )
+    return clf._scorer
+
+
+def label_indices(clf: Classifier, y: Any, num_samples: int, name: str = "y") -> Array:
+    """Users' labels as class indices."""
+    return class_indices(y, clf.classes, num_samples, name)

@@ -1,0 +1,118 @@
+"""What an attacker may do: the one description that attacks, proofs and fits share."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ..arguments import check_number, check_option
+from ..inputs import as_numbers
+from ..operators.arrays import Array
+from .scorer import Scorer
+
+# Past this, the squared length of a step overflows, and an attack would look weaker than it is.
+_MAX_BUDGET = 1e100
+
+
+class Norm(NamedTuple):
+    """The p-norm of `order`, in which g·δ is at most ‖g‖ in `dual_order` times ‖δ‖."""
+
+    name: str
+    order: float
+    dual_order: float
+
+    def length(self, rows: Array) -> Array:
+        return np.linalg.norm(rows, self.order, axis=-1)
+
+    def dual_length(self, rows: Array) -> Array:
+        return np.linalg.norm(rows, self.dual_order, axis=-1)
+
+
+LINF, L2 = Norm("linf", np.inf, 1), Norm("l2", 2, 2)
+NORMS = {norm.name: norm for norm in (LINF, L2)}
+
+
+@dataclass(frozen=True, eq=False)
+class Threat:
+    """A sample x may become x + scale·u for any ‖u‖ ≤ `budget`, between `low` and `high`."""
+
+    norm: Norm
+    budget: float
+    #: Each is (F,), or (N, F) where it differs by sample.
+    low: Array
+    high: Array
+    #: (F,). A factor of 0 freezes its feature.
+    scale: Array
+
+    @classmethod
+    def check(
+        cls,
+        scorer: Scorer,
+        inputs: Array,
+        norm: Any,
+        budget: Any = 0.0,
+        bounds: Any = None,
+        scale: Any = None,
+    ) -> Threat:
+        """The threat that users' arguments describe, to the checked `inputs` of `scorer`."""
+        count = scorer.require_features("A threat model")
+        return cls(
+            NORMS[check_option("norm", norm, NORMS)],
+            check_number("budget", budget, 0),
+            *check_bounds(bounds, inputs),
+            _check_scale(scale, count),
+        )
+
+    def at(self, budget: float) -> Threat:
+        return replace(self, budget=budget)
+
+    def __getitem__(self, rows: Array | slice) -> Threat:
+        """The threat to some of the samples."""
+        if self.low.ndim == 1:
+            return self
+        return replace(self, low=self.low[rows], high=self.high[rows])
+
+
+def check_budget(budget: Any, name: str = "budget") -> float:
+    """A budget at which an attack can be run."""
+    return check_number(name, budget, 0, _MAX_BUDGET)
+
+
+def check_bounds(bounds: Any, inputs: Array) -> tuple[Array, Array]:
+    """`bounds` as the least and the greatest value of each feature. None is no bound."""
+    count = inputs.shape[1]
+    if bounds is None:
+        return np.full(count, -np.inf), np.full(count, np.inf)
+    try:
+        sides = [
+            as_numbers("bounds", default if side is None else side)
+            for side, default in zip(bounds, (-np.inf, np.inf), strict=True)
+        ]
+        by_sample = any(side.ndim > 1 and len(side) > 1 for side in sides)
+        low, high = (np.broadcast_to(side, inputs.shape) for side in sides)
+    except (TypeError, ValueError):
+        raise ValueError(
+            f"bounds={bounds!r} must be a pair (low, high), each a number, {count} numbers, or an "
+            f"array of X's shape {inputs.shape}."
+        ) from None
+    if not (low <= high).all():
+        raise ValueError(f"bounds={bounds!r} must have low <= high, and no NaN.")
+    if (outside := (inputs < low) | (inputs > high)).any():
+        row, column = np.argwhere(outside)[0]
+        raise ValueError(
+            f"X[{row}, {column}] is {inputs[row, column]}, outside bounds "
+            f"[{low[row, column]}, {high[row, column]}]. Widen the bounds, or clip X to them."
+        )
+    return (low, high) if by_sample else (low[0], high[0])
+
+
+def _check_scale(scale: Any, count: int) -> Array:
+    factors = as_numbers("scale", 1.0 if scale is None else scale)
+    if factors.shape not in ((), (count,)) or not (np.isfinite(factors) & (factors >= 0)).all():
+        raise ValueError(
+            f"scale={scale!r} must be a factor for each of the {count} features: finite, and "
+            "none negative."
+        )
+    return np.full(count, factors)

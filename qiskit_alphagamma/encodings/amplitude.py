@@ -1,0 +1,192 @@
+"""Features as the amplitudes of a state."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from qiskit import QuantumCircuit
+from qiskit.circuit import Gate, Parameter, ParameterVector
+from qiskit.circuit.library import StatePreparation
+
+from ..arguments import check_integer
+from ..operators.arrays import Array, chunks, qubit_count, real_dot
+from ..operators.dense import DenseEffects
+from ..operators.effects import Effects, Pullback
+from ..operators.limits import MAX_PARAMETERS, require_dense
+from ..operators.tolerances import LEAST_SQUARED_NORM
+from ..simulation.angles import Angles
+from ..simulation.device_noise import DeviceNoise
+from ..simulation.flattening import AMPLITUDE_NAMES, Leaf, parameters_of
+from ..simulation.lowering import lower
+from ..simulation.program import Program
+from ..simulation.stages import circuit_stage
+from .circuit import leaves_under
+from .encoding import Encoding, MeasuredEncoding
+
+# Up to this many amplitudes, a real quadratic form is quicker than any circuit.
+_MAX_FOLDED_FEATURES = 64
+
+
+class AmplitudeGate(Gate):  # type: ignore[misc]
+    """Prepares its parameters, padded with zeros and normalised, as amplitudes."""
+
+    def __init__(self, amplitudes: Sequence[Any]) -> None:
+        super().__init__(AMPLITUDE_NAMES[0], max(1, (len(amplitudes) - 1).bit_length()), amplitudes)
+
+    def _define(self) -> None:
+        if parameters_of(self):
+            return
+        amplitudes = np.zeros(2**self.num_qubits)
+        amplitudes[: len(self.params)] = self.params
+        circuit = QuantumCircuit(self.num_qubits)
+        circuit.append(StatePreparation(amplitudes, normalize=True), circuit.qubits)
+        self.definition = circuit
+
+
+def amplitude_encoding(num_features: int) -> QuantumCircuit:
+    """Encode features as the amplitudes ``x/‖x‖`` of ⌈log₂ num_features⌉ qubits, padded with zeros.
+
+    Args:
+        num_features: At most 2²⁰.
+    """
+    count = check_integer("num_features", num_features, 1, MAX_PARAMETERS)
+    gate = AmplitudeGate(list(ParameterVector("x", count)))
+    circuit = QuantumCircuit(gate.num_qubits, name="amplitude_encoding")
+    circuit.append(gate, circuit.qubits, copy=False)
+    return circuit
+
+
+class AmplitudeEncoding(Encoding):
+    """Feature j, normalised, is the amplitude of basis state `positions[j]`.
+
+    One instruction of `circuit` loads the features. Its other gates are the `tail`.
+    """
+
+    circuit: QuantumCircuit
+    num_features: int
+
+    def __init__(
+        self,
+        circuit: QuantumCircuit,
+        features: Sequence[Parameter],
+        devices: Sequence[DeviceNoise] = (),
+    ) -> None:
+        self.circuit, self.features, self.num_features = circuit, tuple(features), len(features)
+        self.num_qubits, leaves = circuit.num_qubits, leaves_under(circuit, devices)
+        first, self.positions = _loader_and_positions(leaves, features)
+        others = leaves[:first] + leaves[first + 1 :]
+        rest = lower(others, self.num_qubits, (), (), starts_at_zero=False, devices=devices)
+        errors = tuple(error for device in devices for error in device.after(*leaves[first]))
+        program = Program(self.num_qubits, errors + rest.gates, Angles((), (), ()))
+        self.tail = (circuit_stage(program, np.empty(0)),) if program.gates else ()
+        self.is_noisy = program.is_noisy
+
+    def under(self, devices: Sequence[DeviceNoise]) -> AmplitudeEncoding:
+        return AmplitudeEncoding(self.circuit, self.features, devices) if devices else self
+
+    def check(self, X: Any) -> Array:
+        features = super().check(X)
+        _require_amplitudes(features)
+        return features
+
+    def embed(self, vectors: Array) -> Array:
+        """Vectors over the features as vectors of the register."""
+        states = np.zeros((len(vectors), 2**self.num_qubits), vectors.dtype)
+        states[:, self.positions] = vectors
+        return states
+
+    def load(self, inputs: Array, weights: Array) -> Array:
+        return self.embed(inputs / np.sqrt(real_dot(inputs, inputs))[:, None])
+
+    def feature_gradient(
+        self, inputs: Array, weights: Array, states: Array, cotangents: Array
+    ) -> Array:
+        inverse_norms = 1 / np.sqrt(real_dot(inputs, inputs))[:, None]
+        return _normalisation_gradient(
+            inputs * inverse_norms, inverse_norms, cotangents[:, self.positions].real
+        )
+
+    def undefined(self, inputs: Array, weights: Array) -> Array:
+        return np.broadcast_to(
+            (real_dot(inputs, inputs) < LEAST_SQUARED_NORM)[:, None], inputs.shape
+        )
+
+    def measured(self, effects: Effects, weights: Array) -> QuadraticForms:
+        return QuadraticForms(self, effects, weights)
+
+
+class QuadraticForms(MeasuredEncoding):
+    """Amplitudes under effects, where p_k(x) = xᵀQ_k x / xᵀx for real matrices Q_k."""
+
+    encoding: AmplitudeEncoding
+
+    @cached_property
+    def forms(self) -> DenseEffects:
+        """The Q_k."""
+        positions, count = self.encoding.positions, self.encoding.num_features
+        require_dense(qubit_count(2 * count - 1), f"A quadratic form in {count} features")
+        matrices = np.empty((self.effects.num_classes, count, count))
+        for k, rows, columns in self.loaded_effects.columns(positions):
+            matrices[k, rows] = columns[:, positions].real
+        return DenseEffects((matrices + matrices.swapaxes(1, 2)) / 2)
+
+    def chunks(self, inputs: Array) -> Iterator[slice]:
+        if inputs.shape[1] > _MAX_FOLDED_FEATURES:
+            return super().chunks(inputs)
+        return chunks(len(inputs), 4 * self.effects.num_classes * inputs.shape[1])
+
+    def linearize(self, inputs: Array) -> tuple[Array, Pullback]:
+        if inputs.shape[1] > _MAX_FOLDED_FEATURES:
+            return super().linearize(inputs)
+        inverse_norms = np.einsum("ij,ij->i", inputs, inputs)[:, None] ** -0.5
+        units = inputs * inverse_norms
+        values, pull = self.forms.linearize(units)
+        return values, lambda c: _normalisation_gradient(units, inverse_norms, pull(c))
+
+
+def _normalisation_gradient(units: Array, inverse_norms: Array, cotangents: Array) -> Array:
+    """The gradient in x, from the real cotangent of `units` = x/‖x‖."""
+    return (cotangents - real_dot(units, cotangents)[:, None] * units) * (2 * inverse_norms)
+
+
+def _require_amplitudes(features: Array) -> None:
+    """Refuse rows that cannot be normalised."""
+    for rows in chunks(*features.shape):
+        squares = np.einsum("ij,ij->i", features[rows], features[rows])
+        if squares.min() < LEAST_SQUARED_NORM or squares.max() > 1 / LEAST_SQUARED_NORM:
+            valid = (squares >= LEAST_SQUARED_NORM) & (squares <= 1 / LEAST_SQUARED_NORM)
+            row = rows.start + int(valid.argmin())
+            fault = "too small or large to normalise" if features[row].any() else "a zero vector"
+            raise ValueError(
+                f"X[{row}] is {fault}, so amplitude encoding gives it no state. Drop the row, or "
+                "shift or rescale the features."
+            )
+
+
+def _loader_and_positions(leaves: list[Leaf], features: Sequence[Parameter]) -> tuple[int, Array]:
+    """Which of `leaves` loads the features, and the basis state that each feature goes to."""
+    (first, (loader, qubits)), *others = (
+        (i, leaf) for i, leaf in enumerate(leaves) if parameters_of(leaf[0])
+    )
+    slots = {
+        value: slot for slot, value in enumerate(loader.params) if isinstance(value, Parameter)
+    }
+    padding = [value for value in loader.params if not isinstance(value, Parameter)]
+    if (
+        others
+        or any(set(earlier) & set(qubits) for _, earlier in leaves[:first])
+        or len(slots) != len(features)
+        or len(slots) + len(padding) != len(loader.params)
+        or any(value != 0 for value in padding)
+        or not all(feature in slots for feature in features)
+    ):
+        raise ValueError(
+            "An amplitude encoding must be the first instruction on its qubits and take each "
+            "feature once, unchanged, and no other gate may depend on a feature. Transform the "
+            "features before passing them in."
+        )
+    local = np.array([slots[feature] for feature in features])
+    return first, sum((local >> bit & 1) << qubit for bit, qubit in enumerate(qubits))

@@ -1,0 +1,18 @@
+"""Manifests of older format versions, rewritten as today's."""
+
+from .archive import Record
+
+
+def _from_version_1(manifest: Record) -> None:
+    if classifier := manifest.get("classifier"):
+        matrices = classifier["readout"].pop("matrices")
+        classifier["readout"]["joint"] = matrices and {"matrices": matrices}
+
+
+_STEPS = (_from_version_1,)
+
+
+def migrate(manifest: Record) -> None:
+    """Bring `manifest` to the current version, in place."""
+    for step in _STEPS[manifest["version"] - 1 :]:
+        step(manifest)
