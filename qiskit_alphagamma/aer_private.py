@@ -1,6 +1,7 @@
 """Every use of a private Qiskit or Aer name. A test fails when one changes.
 
-Those tests are in tests/test_aer_private.py; for `target_labels`, in test_qiskit_ml.py.
+Those tests are in tests/test_aer_private.py; for `target_labels`, in test_qiskit_ml.py; for
+`expression_steps`, in test_angles.py.
 """
 
 from __future__ import annotations
@@ -11,7 +12,7 @@ from functools import wraps
 from typing import Any
 
 from qiskit import QuantumCircuit
-from qiskit.circuit import Delay, Instruction
+from qiskit.circuit import Delay, Instruction, ParameterExpression
 from qiskit_aer.backends.aerbackend import AerBackend
 from qiskit_aer.noise import NoiseModel, QuantumError, RelaxationNoisePass
 from qiskit_aer.noise.errors.base_quantum_error import BaseQuantumError
@@ -127,3 +128,14 @@ def exact_mixture(circuits: list[QuantumCircuit], probabilities: list[float]) ->
     error = QuantumError(list(zip(circuits, probabilities, strict=True)))
     error._probs = probabilities
     return error
+
+
+def expression_steps(expression: ParameterExpression) -> list[tuple[str, list[Any]]]:
+    """`expression` for a stack machine: each operation, and the operands to push before it."""
+    return [
+        (
+            str(step.op).removeprefix("OpCode.").lower(),
+            [operand for operand in (step.lhs, step.rhs) if operand is not None],
+        )
+        for step in expression._qpy_replay
+    ]

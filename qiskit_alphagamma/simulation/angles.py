@@ -9,12 +9,17 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import cache
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 from qiskit.circuit import Parameter, ParameterExpression
 
 from ..operators.arrays import Array
+from .binding import probe_values, require_binding
+from .expressions import Sum, excerpt, read, renumbered, to_sympy, variables_of
+
+#: A source before it is numbered: its formula, or None for a plain variable, and its variables.
+_Key: TypeAlias = tuple[Any, tuple[int, ...]]
 
 
 class Angle(NamedTuple):
@@ -43,13 +48,13 @@ class Template:
     sources: slice
 
     def evaluate(self, variables: Array) -> Array:
-        value = _compiled(self.formula, self.symbols)[0]
+        value = _compiled(self.formula, self.symbols)
         return value(*variables[:, self.variables].swapaxes(0, 1))
 
     def accumulate(self, variables: Array, upstream: Array, gradient: Array) -> None:
         """Add the chain rule's terms for `upstream` (N, sources) to `gradient` (N, variables)."""
         arguments = variables[:, self.variables].swapaxes(0, 1)
-        partials = _compiled(self.formula, self.symbols)[1](*arguments)
+        partials = _compiled_partials(self.formula, self.symbols)(*arguments)
         starts = np.arange(0, gradient.size, gradient.shape[1])[:, None]
         for columns, partial in zip(self.variables, partials, strict=True):
             cells, terms = (starts + columns).ravel(), (upstream * partial).ravel()
@@ -57,7 +62,17 @@ class Template:
 
 
 @cache
-def _compiled(formula: Any, symbols: tuple[Any, ...]) -> tuple[Callable[..., Array], ...]:
+def _compiled(formula: Any, symbols: tuple[Any, ...]) -> Callable[..., Array]:
+    import sympy
+
+    # Constants are printed to their own precision, which is two digits short of a double's.
+    precise = formula.xreplace({c: sympy.Float(c, 17) for c in formula.atoms(sympy.Float)})
+    function: Callable[..., Array] = sympy.lambdify(symbols, precise, "numpy")
+    return function
+
+
+@cache
+def _compiled_partials(formula: Any, symbols: tuple[Any, ...]) -> Callable[..., Array]:
     import sympy
 
     # Angles are real wherever they are defined, which SymPy does not know of log(x) or 1/x. With
@@ -66,13 +81,7 @@ def _compiled(formula: Any, symbols: tuple[Any, ...]) -> tuple[Callable[..., Arr
     smooth = smooth.replace(sympy.conjugate, sympy.Id).replace(sympy.re, sympy.Id)
     held = {sympy.Dummy(): jump for jump in smooth.atoms(sympy.sign)}
     smooth = smooth.xreplace({jump: name for name, jump in held.items()})
-    partials = sympy.Tuple(*(smooth.diff(symbol).xreplace(held) for symbol in symbols))
-    # Constants are printed to their own precision, which is two digits short of a double's.
-    precise = (
-        f.xreplace({c: sympy.Float(c, 17) for c in f.atoms(sympy.Float)})
-        for f in (formula, partials)
-    )
-    return tuple(sympy.lambdify(symbols, f, "numpy") for f in precise)
+    return _compiled(sympy.Tuple(*(smooth.diff(each).xreplace(held) for each in symbols)), symbols)
 
 
 @cache
@@ -84,38 +93,30 @@ def _partial_functions(formula: Any) -> list[Any]:
     return [p for p in parts if not (p.is_Pow and p.exp.is_Integer and p.exp.is_positive)]
 
 
-def _affine(expression: ParameterExpression) -> tuple[Parameter, float, float] | None:
-    """(parameter, scale, shift), where that is all there is to `expression`."""
-    if len(expression.parameters) > 1:
-        return None
-    (parameter,) = expression.parameters
-    if expression.is_symbol():
-        return parameter, 1.0, 0.0
-    # Only arithmetic is left once the name is gone: functions may have a constant slope, yet not
-    # be defined everywhere.
-    if set(str(expression).replace(parameter.name, "")) - set("0123456789e.+-*/() "):
-        return None
-    slope = expression.gradient(parameter)
-    if isinstance(slope, ParameterExpression | complex):
-        return None
-    shift = expression.bind_all({parameter: 0.0})
-    return (parameter, float(slope), float(shift)) if np.isfinite([slope, shift]).all() else None
+def _keyed(tree: Sum, expression: ParameterExpression, fallback: int) -> tuple[_Key, float, float]:
+    """(source, scale, shift). A constant is 0 times the variable `fallback`."""
+    if not tree.terms:
+        return (None, (fallback,)), 0.0, tree.constant
+    scale, term = tree.terms[0] if len(tree.terms) == 1 else (1.0, None)
+    if isinstance(term, int):
+        return (None, (term,)), scale, tree.constant
+    variables = tuple(dict.fromkeys(variables_of(tree)))
+    source = Sum(tree.terms if term is None else ((1.0, term),), 0.0)
+    formula = _formula(renumbered(source, {v: i for i, v in enumerate(variables)}), len(variables))
+    if formula is None:
+        raise ValueError(
+            f"The angle {excerpt(expression)} is complex or not finite; it must be real."
+        )
+    return (formula, variables), scale, tree.constant
 
 
-def _formula(expression: ParameterExpression) -> tuple[Any, tuple[Parameter, ...], float, float]:
-    """(formula in v0, v1, …, the parameters that these stand for, scale, shift)."""
+@cache
+def _formula(tree: Sum, count: int) -> Any:
+    """`tree` in v0, v1, …, or None if it is not real."""
     import sympy
 
-    named = {parameter.name: parameter for parameter in expression.parameters}
-    whole = expression.sympify()
-    found = dict.fromkeys(node for node in sympy.preorder_traversal(whole) if node.is_Symbol)
-    whole = whole.xreplace(dict(zip(found, _symbols(len(found)), strict=True)))
-    if whole.has(sympy.I, sympy.nan, sympy.oo, -sympy.oo, sympy.zoo):
-        raise ValueError(f"The angle {expression} is complex or not finite; it must be real.")
-    shift, rest = whole.as_coeff_Add()
-    scale, formula = rest.as_coeff_Mul()
-    parameters = tuple(named[symbol.name] for symbol in found) or (min(named.items())[1],)
-    return formula, parameters, float(scale), float(shift)
+    formula = to_sympy(tree, _symbols(count))
+    return None if formula.has(sympy.I, sympy.nan, sympy.oo, -sympy.oo, sympy.zoo) else formula
 
 
 def _symbols(count: int) -> tuple[Any, ...]:
@@ -139,16 +140,13 @@ class Angles:
     ) -> None:
         self.num_features, self.num_weights = len(features), len(weights)
         variable = {parameter: i for i, parameter in enumerate([*features, *weights])}
-        # An angle is first keyed by (formula or None, its variables).
-        keyed: list[tuple[tuple[Any, tuple[int, ...]], float, float]] = []
-        for expression in expressions:
-            if affine := _affine(expression):
-                keyed.append(((None, (variable[affine[0]],)), *affine[1:]))
-            else:
-                formula, parameters, scale, shift = _formula(expression)
-                keyed.append(((formula, tuple(variable[p] for p in parameters)), scale, shift))
+        expressions = list(expressions)
+        keyed = [
+            _keyed(read(each, variable), each, min(variable[p] for p in each.parameters))
+            for each in expressions
+        ]
 
-        self._source: dict[tuple[Any, tuple[int, ...]], int] = {}
+        self._source: dict[_Key, int] = {}
         formulas = dict.fromkeys(key for key, _, _ in keyed if key[0] is not None)
         per_sample = [key for key in formulas if min(key[1]) < len(features)]
         shared = [key for key in formulas if min(key[1]) >= len(features)]
@@ -158,8 +156,22 @@ class Angles:
         self.num_sources = len(self._source)
         #: One for each of `expressions`, in their order.
         self.angles = [Angle(self._source[key], scale, shift) for key, scale, shift in keyed]
+        self._check(expressions, variable)
 
-    def _number(self, plain: range, keys: list[tuple[Any, tuple[int, ...]]]) -> list[Template]:
+    def _check(self, expressions: list[ParameterExpression], index: dict[Parameter, int]) -> None:
+        """Compare each angle with Qiskit's own binding, on the probes where both are defined."""
+        if all(isinstance(expression, Parameter) for expression in expressions):
+            return
+        probes = probe_values(len(index))
+        sources = np.empty((len(probes), self.num_sources))
+        sources[:, [self._source[None, (i,)] for i in range(len(index))]] = probes
+        with np.errstate(all="ignore"):
+            for template in (*self.row_templates, *self.shared_templates):
+                sources[:, template.sources] = template.evaluate(probes)
+            for expression, (source, scale, shift) in zip(expressions, self.angles, strict=True):
+                require_binding(expression, index, probes, scale * sources[:, source] + shift)
+
+    def _number(self, plain: range, keys: list[_Key]) -> list[Template]:
         for index in plain:
             self._source[None, (index,)] = len(self._source)
         uses: dict[Any, list[tuple[int, ...]]] = {}

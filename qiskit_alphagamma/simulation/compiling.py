@@ -4,6 +4,7 @@ The cache notices changes only to an entry point's own file, so a kernel keeps i
 """
 
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Any, TypeVar, cast
 
 import numpy as np
@@ -35,4 +36,8 @@ def inlined(function: Function) -> Function:
 
 
 def entry_point(function: Function) -> Function:
-    return cast(Function, njit(function, cache=True, **_OPTIONS))
+    kernel = njit(function, **_OPTIONS)
+    # Numba raises where it can write to no folder. Each process then compiles for itself.
+    with suppress(RuntimeError):
+        kernel.enable_caching()
+    return cast(Function, kernel)
