@@ -8,9 +8,12 @@ from collections.abc import Collection, Iterable
 from pathlib import Path
 from typing import Any, TypeVar
 
-import numpy as np
-
 Option = TypeVar("Option")
+
+
+def _scalar(value: Any) -> Any:
+    """The Python value in an array of no dimensions, be it NumPy's, JAX's or PyTorch's."""
+    return value.item() if getattr(value, "ndim", None) == 0 else value
 
 
 def check_number(
@@ -23,8 +26,7 @@ def check_number(
     open_high: bool = False,
 ) -> float:
     """Return `value` as a finite float between `low` and `high`."""
-    if isinstance(value, np.ndarray) and value.ndim == 0:
-        value = value.item()
+    value = _scalar(value)
     if isinstance(value, bool) or not isinstance(value, numbers.Real):
         raise TypeError(f"{name} must be a real number, got {value!r}.")
     number = float(value)
@@ -39,6 +41,7 @@ def check_number(
 
 def check_integer(name: str, value: Any, low: int = 0, high: float = math.inf) -> int:
     """Return `value` as an int between `low` and `high`, both included."""
+    value = _scalar(value)
     if isinstance(value, bool) or not isinstance(value, numbers.Integral):
         raise TypeError(f"{name} must be an integer, got {value!r}.")
     if not low <= int(value) <= high:
@@ -69,7 +72,7 @@ def check_option(name: str, value: Option, options: Collection[Any]) -> Option:
 
 def check_qubits(name: str, value: Any, num_qubits: float = math.inf) -> tuple[int, ...]:
     """Return one qubit index, or several, as a tuple of distinct indices below `num_qubits`."""
-    indices = list(value) if isinstance(value, Iterable) else [value]
+    indices = list(value) if isinstance(_scalar(value), Iterable) else [value]
     qubits = tuple(
         check_integer(f"{name}[{i}]", q, 0, num_qubits - 1) for i, q in enumerate(indices)
     )

@@ -190,7 +190,15 @@ class QuantumClassifier(Classifier):
         attached = attach(noise, order, qubits, self.num_qubits, self.readout)
         if attached.order == "pre":
             self._model.require_input_state('Noise with order="pre"')
-        specification = replace(self._specification, noise=(*self.noise, attached))
+        own, names = self._specification.feature_names, getattr(noise, "feature_names", None)
+        if own and names and own != names:
+            raise ValueError(
+                f"noise was fitted on the columns {list(names)}, but the classifier takes "
+                f"{list(own)}. Fit a channel to this classifier."
+            )
+        specification = replace(
+            self._specification, noise=(*self.noise, attached), feature_names=own or names
+        )
         return from_specification(
             specification, model=None if isinstance(noise, NoiseModel) else self._model
         )

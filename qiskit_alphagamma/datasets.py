@@ -84,13 +84,13 @@ def load_iris(encoding: str, *, seed: int | None = 0) -> Split:
             each of the three features to [0, π].
         seed: Of the split; None for a new one on each call.
     """
-    from sklearn import datasets, preprocessing
+    from sklearn import datasets
 
     check_option("encoding", encoding, ("amplitude", "angle"))
     rng = np.random.default_rng(check_seed(seed))
     X, species = datasets.load_iris(return_X_y=True)
     X, y = X[species != 1, :3], species[species != 1] // 2
-    X = preprocessing.minmax_scale(X, (0, np.pi)) if encoding == "angle" else _unit_rows(X)
+    X = _scaled(X, 0, np.pi) if encoding == "angle" else _unit_rows(X)
     return _split(X, y, 40, rng)
 
 
@@ -133,13 +133,19 @@ def load_breast_cancer(frame: Any = None, *, seed: int | None = 0) -> Split:
         ValueError: For a ``frame`` that is not this table, with the cause.
     """
     from sklearn.decomposition import PCA
-    from sklearn.preprocessing import minmax_scale
 
     rng = np.random.default_rng(check_seed(seed))
     X, y = _read(_BREAST_CANCER, frame)
     # The interval is open at 0, so that no sample is a zero vector.
-    X = minmax_scale(PCA(8, svd_solver="full").fit_transform(X), (1e-6, 1))
+    X = _scaled(PCA(8, svd_solver="full").fit_transform(X), 1e-6, 1)
     return _split(_unit_rows(X), y, 7 * len(y) // 10, rng)
+
+
+def _scaled(X: Any, low: float, high: float) -> Array:
+    """Each column from `low` to `high`, as an array whatever scikit-learn is set to return."""
+    from sklearn.preprocessing import MinMaxScaler
+
+    return np.asarray(MinMaxScaler((low, high)).set_output(transform="default").fit_transform(X))
 
 
 def _unit_rows(X: Array) -> Array:

@@ -21,6 +21,7 @@ from .defences.alpha_gamma import AlphaGammaChannel
 from .defences.channel_fitting import check_parameters
 from .defences.training import train
 from .encodings.amplitude import amplitude_encoding
+from .inputs import ColumnNames, check_columns
 from .operators.arrays import Array, winners
 
 
@@ -90,19 +91,18 @@ class RobustQuantumClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[m
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Train on ``X`` and ``y``, and fit the channel to the same samples."""
         check_parameters(self.alpha, self.gamma)
+        names = self._columns(X)
         X, y = validate_data(self, X, y, dtype=np.float64)
         check_classification_targets(y)
         classes, indices = np.unique(y, return_inverse=True)
         if len(classes) < 2:
             raise ValueError(f"y has only one class, {classes.tolist()}. Pass two or more.")
-        if sample_weight is not None and not np.any(np.asarray(sample_weight)):
-            raise ValueError("sample_weight is all zero. Give weight to samples of every class.")
         shares = sample_weights(indices, classes, None, sample_weight)
         if self.classifier is None:
             scaler = StandardScaler().set_output(transform="default").fit(X, sample_weight=shares)
             clf = _default_classifier(X.shape[1] + 1, classes, self.layers)
         else:
-            scaler, clf = None, _labelled(self.classifier, classes)
+            scaler, clf = None, updated(_labelled(self.classifier, classes), feature_names=names)
         inputs = _encoded(X, scaler)
         if clf.weight_params:
             clf = train(
@@ -134,9 +134,17 @@ class RobustQuantumClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[m
         self.trained_, self.classifier_ = clf, clf.with_noise(self.channel_)
         return self
 
+    def _columns(self, X: Any) -> ColumnNames:
+        """The features' names. scikit-learn checks those of `fit`, but not a given classifier's."""
+        if not isinstance(self.classifier, QuantumClassifier):
+            return None
+        fitted = specification_of(self.classifier).feature_names
+        return check_columns(X, self.classifier.num_features, fitted)
+
     def encode(self, X: Any) -> Array:
         """``X`` as ``classifier_`` takes it, for attacks and certificates."""
         check_is_fitted(self, "classifier_")
+        self._columns(X)
         return _encoded(validate_data(self, X, dtype=np.float64, reset=False), self.scaler_)
 
     def predict_proba(self, X: Any) -> Array:

@@ -1,10 +1,15 @@
-"""Users' numbers as checked arrays. Clean data is not copied."""
+"""Users' numbers as checked arrays, and the names of their columns. Clean data is not copied."""
 
-from typing import Any
+import math
+from collections.abc import Mapping
+from typing import Any, TypeAlias
 
 import numpy as np
 
 from .operators.arrays import Array
+
+#: The name of each feature, where they have names.
+ColumnNames: TypeAlias = tuple[str, ...] | None
 
 
 def as_numbers(name: str, values: Any, *, allow_complex: bool = False) -> Array:
@@ -46,21 +51,76 @@ def require_samples(array: Array) -> None:
 
 
 def check_features(X: Any, num_features: int) -> Array:
-    """`X` as (N, num_features). A flat array is one sample, or one feature if there is only one."""
+    """`X` as (N, num_features), with each image (N, H, W) as its rows in turn.
+
+    A flat array is one sample, or one feature if there is only one.
+    """
     features = as_numbers("X", X)
     require_samples(features)
-    if features.ndim < 2 and num_features in (1, features.size):
-        features = features.reshape(-1, num_features)
-    if features.ndim != 2 or features.shape[1] != num_features:
+    is_flat = features.ndim < 2 and num_features in (1, features.size)
+    if not is_flat and (features.ndim < 2 or features[0].size != num_features):
+        is_one = features.size == num_features
         raise ValueError(
             f"X has shape {features.shape}, but the encoding takes {num_features} features. Pass "
-            f"an array of shape (samples, {num_features})."
+            f"an array of shape (samples, {num_features}){', or X[None] for one image' * is_one}."
         )
-    require_finite("X", features)
-    return features
+    require_finite("X", np.atleast_2d(features))
+    return features if features.ndim == 2 else features.reshape(-1, num_features)
 
 
-def column_names(X: Any) -> tuple[str, ...] | None:
-    """The names of a DataFrame's columns, if they are strings."""
-    names = tuple(getattr(X, "columns", ()))
-    return names if names and all(isinstance(name, str) for name in names) else None
+def column_names(values: Any, num_features: int | None) -> ColumnNames:
+    """The features that a DataFrame's columns, or the index of one row as a Series, name.
+
+    Numbers are no names. With a single feature, a Series is a column, and its index names samples.
+    """
+    if isinstance(values, list | tuple) and values and hasattr(values[0], "keys"):
+        found = list(dict.fromkeys(column_names(row, num_features) for row in values))
+        if len(found) > 1:
+            raise ValueError(f"The rows name their features differently: {found[0]}, {found[1]}.")
+        return found[0]
+    names = getattr(values, "columns", ())
+    if hasattr(values, "keys") and not len(names) and num_features != 1:
+        names = values.keys()
+    is_named = num_features is not None and any(isinstance(name, str | tuple) for name in names)
+    return tuple(map(str, names)) if is_named else None
+
+
+def check_columns(X: Any, num_features: int | None, fitted: ColumnNames) -> ColumnNames:
+    """The names of the features: those `fitted` on, or else those of `X`. The two must agree."""
+    names = column_names(X, num_features)
+    if fitted and names not in (None, fitted):
+        raise ValueError(
+            f"X has the columns {list(names or ())}, but the classifier was trained on "
+            f"{list(fitted)}. Select those, in that order."
+        )
+    return fitted or names
+
+
+def per_feature(name: str, values: Any, shape: tuple[int, ...], names: ColumnNames) -> Array:
+    """An argument such as `scale`, as numbers whose last axis follows the features.
+
+    `shape` is that of one sample, and `names` are its features. A Series, a DataFrame or a mapping
+    is read by name. For images, the argument may have any shape that broadcasts to theirs.
+    """
+    count = math.prod(shape)
+    given = column_names(values, count)
+    is_mapping = isinstance(values, Mapping)
+    numbers = as_numbers(name, list(values.values()) if is_mapping else values)
+    if (given and names and given != names) or is_mapping:
+        if not names or not given or sorted(given) != sorted(set(names)):
+            raise ValueError(
+                f"{name} names the features {list(given or values)}, but "
+                + (f"X has {list(names)}." if names else "those of X have no names.")
+                + " Give one value for each feature, by its name or as an array in X's order."
+            )
+        places = {feature: place for place, feature in enumerate(given)}
+        numbers = numbers[..., [places[feature] for feature in names]]
+    if len(shape) == 1 or numbers.size == 1 or (numbers.ndim < 3 and numbers.shape[-1] == count):
+        return numbers
+    samples = numbers.shape[: -len(shape)]
+    try:
+        return np.broadcast_to(numbers, samples + shape).reshape(*samples, count)
+    except ValueError:
+        raise ValueError(
+            f"{name} has shape {numbers.shape}, which does not fit images of shape {shape}."
+        ) from None

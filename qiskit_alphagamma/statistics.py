@@ -1,9 +1,11 @@
-"""Confidence intervals, paired tests, and the shots that resolve a lead."""
+"""Confidence intervals, of paired differences too, and the shots that resolve a lead."""
 
 import numpy as np
 
 from .operators.arrays import Array
 from .operators.tolerances import TIE_TOLERANCE
+
+_HALVINGS = 40
 
 
 def clopper_pearson_lower(successes: Array, trials: Array | int, risk: float) -> Array:
@@ -25,12 +27,28 @@ def share_intervals(outcomes: Array, confidence: float) -> tuple[Array, Array]:
     return clopper_pearson_lower(*arguments), clopper_pearson_upper(*arguments)
 
 
-def paired_p_values(first: Array, second: Array) -> Array:
-    """McNemar's exact two-sided test along the last axis: are the two shares of True equal?"""
-    from scipy.special import bdtr
+def paired_intervals(first: Array, second: Array, confidence: Array | float) -> tuple[Array, Array]:
+    """The interval of `first`'s share of True minus `second`'s, along their common last axis.
 
-    gains, losses = (first & ~second).sum(axis=-1), (second & ~first).sum(axis=-1)
-    return np.minimum(2 * bdtr(np.minimum(gains, losses), gains + losses, 0.5), 1)
+    It is Tango's score interval, with a correction for continuity. It leaves out 0 exactly where
+    McNemar's corrected test finds a difference.
+    """
+    from scipy.special import ndtri
+
+    count, quantile = first.shape[-1], ndtri((1 + np.asarray(confidence)) / 2)
+    # The lower end is minus the upper end with the two swapped.
+    gains = np.array([(second & ~first).mean(axis=-1), (first & ~second).mean(axis=-1)])
+    losses = gains[::-1]
+    inside, outside = gains - losses, np.ones(gains.shape)
+    for _ in range(_HALVINGS):
+        change = (inside + outside) / 2
+        # The likeliest chance of a loss, if that of a gain is larger by `change`.
+        linear = (2 - gains + losses) * change - gains - losses
+        loss = (np.sqrt(abs(linear**2 + 8 * losses * change * (1 - change))) - linear) / 4
+        deviation = np.sqrt(abs(2 * loss + change * (1 - change)) / count)
+        holds = change - (gains - losses) - 1 / count <= quantile * deviation
+        inside, outside = np.where(holds, change, inside), np.where(holds, outside, change)
+    return -outside[0], outside[1]
 
 
 def top_two(probabilities: Array) -> Array:

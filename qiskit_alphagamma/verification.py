@@ -91,7 +91,7 @@ def verify(
     model.require_features("verify")
     inputs = model.check_inputs(X)
     labels = label_indices(clf, y, len(inputs))
-    threat = Threat.check(model, inputs, norm, budget, bounds)
+    threat = Threat.check(model, X, norm, budget, bounds)
     max_boxes = (
         _default_boxes(model) if max_boxes is None else check_integer("max_boxes", max_boxes)
     )

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import platform
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -11,7 +12,7 @@ import numpy as np
 from ..arguments import check_number, check_option, check_seed
 from ..certificates.certify import METRICS, require_metric
 from ..classifier import QuantumClassifier, model_of, specification_of
-from ..classifiers.threat import NORMS, check_bounds
+from ..classifiers.threat import NORMS, Threat
 from ..operators.arrays import Array, frozen
 from .data_split import DataSplit, split_data
 from .findings import findings
@@ -71,7 +72,7 @@ def audit(
             quarters of the fitting samples that can be broken. 0 is always included.
         bounds: ``(low, high)`` for the attacked features.
         distance: The trace distance at which ε is given.
-        confidence: Of the intervals, of the tests behind the findings, and of ``shots``.
+        confidence: Of the intervals, on which the findings rest, and of ``shots``.
         seed: Seeds the split, any training, and the attacks. None draws one, which is reported.
         n_jobs: As in joblib. Each defence is one job.
         progress: Whether work shows a progress bar once it has taken two seconds.
@@ -102,7 +103,9 @@ def audit(
     if bounds is not None:
         if metric not in NORMS:
             raise ValueError(f"bounds limit features, and metric={metric!r} has none. Drop them.")
-        check_bounds(bounds, model_of(split.clf).check_inputs(X))
+        threat = Threat.check(model_of(split.clf), X, metric, bounds=bounds)
+        # The parts of the data are plain rows, without X's names or shape.
+        shared = replace(shared, bounds=(threat.low, threat.high))
     lineup = line_up(split, own_noise, alpha, gamma, {"order": order, "qubits": qubits})
     if budgets is None:
         budgets = shared.choose_budgets(lineup.defences, split.fitting)
@@ -114,7 +117,7 @@ def audit(
         "matched γ": f"{lineup.gamma:.4g}",
         "optimal channels": f"{order}, on {'all qubits' if qubits is None else qubits}",
         "metric": metric,
-        "feature bounds": "none" if bounds is None else str([np.array(b).tolist() for b in bounds]),
+        "feature bounds": "none" if bounds is None else str([_brief(b) for b in shared.bounds]),
         "trace distance for ε": f"{shared.distance:g}",
         "confidence": f"{shared.confidence:g}",
         "seed": str(seed),
@@ -125,6 +128,7 @@ def audit(
         metric,
         labels,
         shared.confidence,
+        shared.distance,
         findings(results, labels, budgets, shared.confidence),
         (*_caveats(split, results[0], metric, was_split=held_out is None), *lineup.notes),
         settings,
@@ -137,6 +141,11 @@ def _check_budgets(budgets: Any) -> Array:
     if len(checked) < 2:
         raise ValueError(f"budgets={budgets!r} has none above 0. Pass some, or leave it out.")
     return checked
+
+
+def _brief(values: Array) -> Any:
+    """`values` as one number if they are all the same, and else as a list."""
+    return values.item(0) if (values == values.item(0)).all() else values.tolist()
 
 
 def _describe(split: DataSplit) -> dict[str, str]:

@@ -9,7 +9,6 @@ from ..arguments import check_number
 from ..classifier import QuantumClassifier, model_of, specification_of, updated
 from ..classifiers.base import label_indices
 from ..defences.training import train
-from ..inputs import column_names
 from ..operators.arrays import Array
 
 
@@ -59,9 +58,9 @@ def split_data(
     if untrained := specification_of(clf).weights is None:
         # With no epoch, this only draws weights and names the classes and the features.
         clf = train(clf, X, y, epochs=0, seed=seed)
-    elif specification_of(clf).feature_names is None:
+    else:
         # The held-out columns are checked against these.
-        clf = updated(clf, feature_names=column_names(X))
+        clf = updated(clf, feature_names=model_of(clf).columns(X))
     given = LabelledData.check(clf, X, y)
     if held_out is None:
         fitting, testing = _split(given, clf.classes, test_size, seed)
@@ -82,9 +81,9 @@ def _split(
 ) -> tuple[LabelledData, LabelledData]:
     """Each class gives `test_size` of its samples to the second part, and keeps one in each."""
     counts = np.bincount(given.indices, minlength=len(classes))
-    if counts.min() < 2:
+    if (counts == 1).any():
         raise ValueError(
-            f"y has fewer than 2 samples of the classes {classes[counts < 2].tolist()}, so they "
+            f"y has fewer than 2 samples of the classes {classes[counts == 1].tolist()}, so they "
             "cannot be on both sides of a split. Pass more samples, or held_out=(X_test, y_test)."
         )
     order = np.random.default_rng(seed).permutation(len(given))

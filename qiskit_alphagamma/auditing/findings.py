@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from ..operators.arrays import Array
-from ..statistics import paired_p_values
+from .changes import Changes, changes
 from .measuring import DefenceResult
 
 
@@ -17,7 +17,7 @@ def findings(
     guessing = np.unique(labels, return_counts=True)[1].max() / len(labels)
     weak = [result.name for result in results if result.correct.mean() <= guessing]
     verdicts = [
-        _verdict(result, by_name[result.reference], budgets, 1 - confidence, guessing)
+        _verdict(result, by_name[result.reference], budgets, confidence, guessing)
         + " It is no defence: it does no better than a guess." * (result.name in weak)
         for result in results
         if result.reference is not None
@@ -30,64 +30,81 @@ def findings(
 
 
 def _verdict(
-    result: DefenceResult, reference: DefenceResult, budgets: Array, risk: float, guessing: float
+    result: DefenceResult,
+    reference: DefenceResult,
+    budgets: Array,
+    confidence: float,
+    guessing: float,
 ) -> str:
-    change = "refitting the measurement" if result.is_control else "the noise"
+    cause = "refitting the measurement" if result.is_control else "the noise"
+    found = changes(result, reference, confidence)
     sentences = [
-        f"{result.name}, against {reference.name}: {change} "
-        + _robustness(result, reference, budgets, risk, guessing),
-        _clean_accuracy(result, reference, risk),
+        f"{result.name}, against {reference.name}: {cause} "
+        + _robustness(result, reference, found, budgets, guessing),
+        _clean_accuracy(result, reference, found),
         "" if result.is_control else _price(result, reference),
     ]
     return " ".join(filter(None, sentences))
 
 
-def _robustness(
-    result: DefenceResult, reference: DefenceResult, budgets: Array, risk: float, guessing: float
-) -> str:
-    measure = "accuracy under PGD" if "pgd" in result.survives else "certified accuracy"
-    attacked = budgets > 0
-    ours, theirs = result.attacked[attacked], reference.attacked[attacked]
-    if np.array_equal(ours, theirs):
-        return f"does not help: {measure} is the same at every budget."
-    points = 100 * (ours.mean(axis=1) - theirs.mean(axis=1))
-    # Each budget is one more chance of a false alarm, so they share the risk.
-    is_real = paired_p_values(ours, theirs) < risk / len(ours)
-    if not is_real.any():
-        return (
-            f"does not measurably help: {measure} moves by {points.min():+.1f} to "
-            f"{points.max():+.1f} points, which is within chance."
-        )
-    effects = [
-        f"{verb} {measure} by up to {abs(points[where]).max():.1f} points (at "
-        f"{', '.join(f'{budget:g}' for budget in budgets[attacked][where])})"
-        for verb, where in (("raises", is_real & (points > 0)), ("lowers", is_real & (points < 0)))
-        if where.any()
-    ]
-    gains = ours.mean(axis=1)[is_real & (points > 0)]
-    is_hollow = len(gains) and gains.max() <= guessing
-    hollow = " Where it gains, always naming the largest class does as well." if is_hollow else ""
-    return f"{', but '.join(effects)}.{hollow}"
-
-
-def _clean_accuracy(result: DefenceResult, reference: DefenceResult, risk: float) -> str:
-    after, before = result.correct.mean(), reference.correct.mean()
-    if after == before:
-        return ""
-    is_real = paired_p_values(result.correct, reference.correct) < risk
+def _move(result: DefenceResult, reference: DefenceResult, found: Changes, index: int) -> str:
+    """The two accuracies at one budget, and the interval of their difference."""
+    before, after = reference.attacked[index].mean(), result.attacked[index].mean()
     return (
-        f"It {'lowers' if after < before else 'raises'} clean accuracy from {before:.1%} to "
-        f"{after:.1%}{'' if is_real else ', which is within chance'}."
+        f"from {before:.1%} to {after:.1%} "
+        f"({100 * found.low[index]:+.1f} to {100 * found.high[index]:+.1f} points)"
     )
 
 
+def _robustness(
+    result: DefenceResult, reference: DefenceResult, found: Changes, budgets: Array, guessing: float
+) -> str:
+    """The largest gain and the largest loss, each among the conclusive ones if there are any."""
+    measure = "accuracy under PGD" if "pgd" in result.survives else "certified accuracy"
+    if np.array_equal(result.attacked[1:], reference.attacked[1:]):
+        return f"does not help: {measure} is the same at every budget, sample for sample."
+
+    def largest(among: Array) -> str:
+        index = int(np.where(among, abs(found.change), -1).argmax())
+        return f"{_move(result, reference, found, index)} at {budgets[index]:g}"
+
+    attacked = budgets > 0
+    gains, losses = attacked & (found.low > 0), attacked & (found.high < 0)
+    shown, unsure = [], []
+    for verb, noun, conclusive, seen in (
+        ("lowers", "a fall", losses, attacked & (found.change < 0)),
+        ("raises", "a rise", gains, attacked & (found.change > 0)),
+    ):
+        if conclusive.any():
+            shown.append(f"{verb} {measure} {largest(conclusive)}")
+        elif seen.any():
+            unsure.append(f"{noun} {largest(seen)}")
+    if not shown:
+        swapped = (result.attacked != reference.attacked).any(axis=1)
+        moves = unsure or [f"a move {largest(attacked & swapped)}"]
+        return f"has an inconclusive effect on {measure}: {', and '.join(moves)}."
+    text = f"{', but '.join(shown)}." + "".join(f" Inconclusive: {move}." for move in unsure)
+    if gains.any() and result.attacked[gains].mean(axis=1).max() <= guessing:
+        return f"{text} Where it gains, always naming the largest class does as well."
+    return text
+
+
+def _clean_accuracy(result: DefenceResult, reference: DefenceResult, found: Changes) -> str:
+    if not found.change[0]:
+        return ""
+    move = _move(result, reference, found, 0)
+    if found.low[0] <= 0 <= found.high[0]:
+        return f"Clean accuracy goes {move}, which is inconclusive."
+    return f"It {'lowers' if found.change[0] < 0 else 'raises'} clean accuracy {move}."
+
+
 def _price(result: DefenceResult, reference: DefenceResult) -> str:
-    changes = [
+    moves = [
         f"{name} from {before:{form}} to {after:{form}}".replace("inf", "∞")
         for name, before, after, form in (
-            ("ε", reference.epsilon, result.epsilon, ".3g"),
-            ("the shots needed", reference.shots, result.shots, ".6g"),
+            ("the ε of an answer", reference.answer_epsilon, result.answer_epsilon, ".3g"),
+            ("the shots of an answer", reference.shots, result.shots, ".6g"),
         )
         if not np.isclose(before, after, rtol=1e-3, equal_nan=True)
     ]
-    return f"It takes {', and '.join(changes)}." if changes else ""
+    return f"It takes {', and '.join(moves)}." if moves else ""

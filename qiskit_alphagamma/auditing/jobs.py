@@ -25,7 +25,9 @@ def run_jobs(
     progress: bool,
 ) -> list[Result]:
     """`job` of each item, in order, on joblib's current backend."""
-    from joblib import Parallel, delayed
+    from joblib.parallel import Parallel, delayed, get_active_backend
 
-    results = Parallel(n_jobs, return_as="generator")(delayed(job)(item) for item in items)
+    # The multiprocessing backend gives all results at once.
+    form = "generator" if get_active_backend()[0].supports_return_generator else "list"
+    results = Parallel(n_jobs, return_as=form)(delayed(job)(item) for item in items)
     return list(progress_bar(name, len(items), progress, results))

@@ -28,6 +28,11 @@ _SHORT_ATTACK = {"steps": 6, "restarts": 1}
 _BUDGET_STEPS = 8
 
 
+def answer_epsilon(epsilon: Array | float, shots: Array | float) -> Array:
+    """The ε of `shots` shots at δ = 0. It is infinite where no number of shots gives an answer."""
+    return np.where(np.isinf(shots) & (epsilon == 0), 1, epsilon) * shots
+
+
 @dataclass(frozen=True, eq=False)
 class DefenceResult:
     """What :func:`audit` measured for one defence, on the held-out samples.
@@ -44,9 +49,11 @@ class DefenceResult:
         radius: Each sample's certified radius; 0 where it is not correct.
         alpha: α of the whole noisy classifier. NaN with re-uploading, as are the next two.
         gamma: Its γ.
-        epsilon: The exact privacy loss of one shot.
+        epsilon: The exact privacy loss of one shot, at the audit's ``distance``. One shot is seldom
+            a usable answer: see ``answer_epsilon``.
         shots: The shots whose majority names the median sample's most likely class, with the
             audit's confidence.
+        shot_accuracy: The chance that one shot names a sample's label, on average.
     """
 
     name: str
@@ -60,6 +67,12 @@ class DefenceResult:
     gamma: float
     epsilon: float
     shots: float
+    shot_accuracy: float
+
+    @property
+    def answer_epsilon(self) -> float:
+        """The exact privacy loss of a usable answer, which takes ``shots`` shots."""
+        return float(answer_epsilon(self.epsilon, self.shots))
 
     @property
     def attacked(self) -> Array:
@@ -106,6 +119,7 @@ class AuditSettings:
             gamma,
             epsilon,
             float(median_shots(top_two(probabilities), clf.num_classes, self.confidence)),
+            float(probabilities[np.arange(len(data)), data.indices].mean()),
         )
 
     def choose_budgets(self, defences: list[Defence], fitting: LabelledData) -> Array:

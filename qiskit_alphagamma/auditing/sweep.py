@@ -26,6 +26,7 @@ from ..synthesis.downstream import Downstream, InfeasibleError
 from ..synthesis.reduction import reduction_of, spread_of
 from .data_split import LabelledData, split_data
 from .jobs import check_jobs, run_jobs
+from .measuring import answer_epsilon
 
 if TYPE_CHECKING:
     from pandas import DataFrame
@@ -34,13 +35,15 @@ if TYPE_CHECKING:
 QUANTITIES = {
     "accuracy": "clean accuracy",
     "lead": "mean lead of the right class",
+    "answer_epsilon": "privacy loss ε of an answer",
     "shots": "shots to resolve the median lead",
     "radius": "median trace radius",
     "certified": "share certified",
     "paper_radius": "median radius by Eq. 25",
     "paper_certified": "share certified by Eq. 25",
-    "epsilon": "privacy loss ε",
-    "epsilon_bound": "ε by Theorem 1",
+    "epsilon": "privacy loss ε of one shot",
+    "shot_accuracy": "accuracy of one shot",
+    "epsilon_bound": "ε of one shot by Theorem 1",
     "alpha_reached": "α of the noisy classifier",
     "gamma_reached": "γ of the noisy classifier",
 }
@@ -89,10 +92,11 @@ def sweep(
 
     Returns:
         A ``DataFrame`` with a row for each ``alpha`` and ``gamma``. It holds the ``accuracy``, in
-        which a tie is wrong; the mean ``lead`` of the right class; the ``shots`` that resolve the
-        median lead; the median trace ``radius`` and the share ``certified``; the same by Eq. 25,
-        as ``paper_radius`` and ``paper_certified``; the exact ``epsilon`` and Theorem 1's
-        ``epsilon_bound``; and ``alpha_reached`` and ``gamma_reached``, the values of
+        which a tie is wrong; the mean ``lead`` of the right class; ``answer_epsilon``, the exact ε
+        of a usable answer, and that answer's ``shots``, which resolve the median lead; the median
+        trace ``radius`` and the share ``certified``; the same by Eq. 25, as ``paper_radius`` and
+        ``paper_certified``; for one shot, the exact ``epsilon``, the ``shot_accuracy`` and
+        Theorem 1's ``epsilon_bound``; and ``alpha_reached`` and ``gamma_reached``, the values of
         :func:`characterize` that enter both formulas. Where a value is NaN, as for an infeasible
         pair, ``note`` says why.
 
@@ -203,6 +207,8 @@ class _Grid:
         even = (1 - kept) / model.num_classes
         found = {name: np.full(len(kept), np.nan) for name in QUANTITIES}
         found["lead"] = kept * lead.mean()
+        right_shot = probabilities[np.arange(len(data)), data.indices].mean()
+        found["shot_accuracy"] = kept * right_shot + even
         if has_state := not model.encoding.uses_weights:
             found |= self._privacy(noisy, kept, even)
             # A radius is where a lead ends, which scaling all leads does not move.
@@ -223,6 +229,7 @@ class _Grid:
                 radii = right * unit * ratio[:, None]
                 found["paper_radius"][rows] = np.median(radii, axis=1)
                 found["paper_certified"][rows] = np.mean(radii > self.distance, axis=1)
+        found["answer_epsilon"] = answer_epsilon(found["epsilon"], found["shots"])
         return np.column_stack(list(found.values()))
 
     def _privacy(self, noisy: QuantumClassifier, kept: Array, even: Array) -> dict[str, Array]:

@@ -10,6 +10,7 @@ from qiskit.circuit import Parameter
 from ..classifiers.readout import Readout
 from ..classifiers.specification import Specification
 from ..encodings.states import StateEncoding
+from ..inputs import ColumnNames
 from ..operators.arrays import Array
 from ..operators.rotated import RotatedEffects
 from ..operators.stages import LocalChannel, MeasurePrepare, Stage
@@ -52,6 +53,7 @@ class Fit:
     solver: str
     objective_value: float
     duality_gap: float
+    feature_names: ColumnNames
 
     def channel_stage(self, ansatz: Stage | None = None) -> LocalChannel | MeasurePrepare:
         """The whole channel. `ansatz` is the compiled `frame`, where that is at hand."""

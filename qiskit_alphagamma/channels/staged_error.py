@@ -38,6 +38,8 @@ class StagedError(LazyQuantumError):
     qubits: tuple[int, ...] | None = None
     #: The width of the classifiers that it fits. ``None`` fits any.
     register_size: int | None = None
+    #: The columns that it was fitted on, which a classifier takes over with it.
+    feature_names: tuple[str, ...] | None = None
 
     def __init__(
         self, stage: Depolarizer | LocalChannel | MeasurePrepare, *, label_prefix: str

@@ -8,7 +8,7 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from ..inputs import check_features, column_names
+from ..inputs import ColumnNames, check_columns, check_features
 from ..operators.arrays import Array
 
 #: Takes the probabilities of the samples in a slice to the coefficients c of the loss Σ_k c_k p_k.
@@ -19,7 +19,7 @@ class Scorer(ABC):
     """Checked arrays in, arrays out, in bounded memory."""
 
     #: The columns of the DataFrame that it was trained on.
-    feature_names: tuple[str, ...] | None = None
+    feature_names: ColumnNames = None
 
     @property
     @abstractmethod
@@ -44,12 +44,13 @@ class Scorer(ABC):
 
     def check_inputs(self, X: Any) -> Array:
         """Users' `X` as the array that the other methods take."""
-        if self.feature_names and (names := column_names(X)) not in (None, self.feature_names):
-            raise ValueError(
-                f"X has the columns {list(names or ())}, but the classifier was trained on "
-                f"{list(self.feature_names)}. Select those, in that order."
-            )
+        if self.feature_names:
+            self.columns(X)
         return self._as_inputs(X)
+
+    def columns(self, X: Any) -> ColumnNames:
+        """The names of the features: its own, or else those of users' `X`. The two must agree."""
+        return check_columns(X, self.num_features, self.feature_names)
 
     def _as_inputs(self, X: Any) -> Array:
         return check_features(X, self.require_features("This classifier"))

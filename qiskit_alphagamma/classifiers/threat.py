@@ -2,18 +2,22 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
-from typing import Any, NamedTuple
+from functools import partial
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
 from ..arguments import check_number, check_option
-from ..inputs import as_numbers
+from ..inputs import per_feature
 from ..operators.arrays import Array
 from .scorer import Scorer
 
 # Past this, the squared length of a step overflows, and an attack would look weaker than it is.
 _MAX_BUDGET = 1e100
+# Takes an argument's name and its value to numbers in the order of the features.
+_Reader: TypeAlias = Callable[[str, Any], Array]
 
 
 class Norm(NamedTuple):
@@ -50,19 +54,24 @@ class Threat:
     def check(
         cls,
         scorer: Scorer,
-        inputs: Array,
+        X: Any,
         norm: Any,
         budget: Any = 0.0,
         bounds: Any = None,
         scale: Any = None,
     ) -> Threat:
-        """The threat that users' arguments describe, to the checked `inputs` of `scorer`."""
-        count = scorer.require_features("A threat model")
+        """The threat that users' arguments describe.
+
+        `X` is as the user gave it: `bounds` and `scale` follow its column names and its shape.
+        """
+        count, inputs = scorer.require_features("A threat model"), scorer.check_inputs(X)
+        shape = np.shape(X)[1:] if np.ndim(X) > 2 else (count,)
+        read = partial(per_feature, shape=shape, names=scorer.columns(X))
         return cls(
             NORMS[check_option("norm", norm, NORMS)],
             check_number("budget", budget, 0),
-            *check_bounds(bounds, inputs),
-            _check_scale(scale, count),
+            *_check_bounds(bounds, inputs, read),
+            _check_scale(scale, count, read),
         )
 
     def at(self, budget: float) -> Threat:
@@ -80,22 +89,22 @@ def check_budget(budget: Any, name: str = "budget") -> float:
     return check_number(name, budget, 0, _MAX_BUDGET)
 
 
-def check_bounds(bounds: Any, inputs: Array) -> tuple[Array, Array]:
+def _check_bounds(bounds: Any, inputs: Array, read: _Reader) -> tuple[Array, Array]:
     """`bounds` as the least and the greatest value of each feature. None is no bound."""
     count = inputs.shape[1]
     if bounds is None:
         return np.full(count, -np.inf), np.full(count, np.inf)
     try:
         sides = [
-            as_numbers("bounds", default if side is None else side)
+            read("bounds", default if side is None else side)
             for side, default in zip(bounds, (-np.inf, np.inf), strict=True)
         ]
         by_sample = any(side.ndim > 1 and len(side) > 1 for side in sides)
         low, high = (np.broadcast_to(side, inputs.shape) for side in sides)
-    except (TypeError, ValueError):
+    except (TypeError, ValueError) as error:
         raise ValueError(
             f"bounds={bounds!r} must be a pair (low, high), each a number, {count} numbers, or an "
-            f"array of X's shape {inputs.shape}."
+            f"array of X's shape {inputs.shape}: {error}"
         ) from None
     if not (low <= high).all():
         raise ValueError(f"bounds={bounds!r} must have low <= high, and no NaN.")
@@ -108,8 +117,8 @@ def check_bounds(bounds: Any, inputs: Array) -> tuple[Array, Array]:
     return (low, high) if by_sample else (low[0], high[0])
 
 
-def _check_scale(scale: Any, count: int) -> Array:
-    factors = as_numbers("scale", 1.0 if scale is None else scale)
+def _check_scale(scale: Any, count: int, read: _Reader) -> Array:
+    factors = read("scale", 1.0 if scale is None else scale)
     if factors.shape not in ((), (count,)) or not (np.isfinite(factors) & (factors >= 0)).all():
         raise ValueError(
             f"scale={scale!r} must be a factor for each of the {count} features: finite, and "

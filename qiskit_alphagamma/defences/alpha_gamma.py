@@ -26,7 +26,7 @@ class AlphaGammaChannel(StagedError):
     Args:
         clf: The classifier, with any noise that it already has. The channel comes after the noise
             that is at the same place.
-        X: The fitting inputs.
+        X: The fitting inputs. A DataFrame's column names go with the channel to its classifier.
         y: Their labels. Every class needs a sample.
         alpha: From 0 to 1. Trace distances on the channel's qubits shrink at least by this factor.
         gamma: The least probability of any class, from 0 to 1/K.
@@ -39,11 +39,12 @@ class AlphaGammaChannel(StagedError):
             the probability objective gives the fitting samples that it gets right.
         equal_floors: Depolarizing favours classes with more outcomes, and so can readout error.
             By default γ is raised to the largest floor that they give a class, which removes the
-            bias. False solves the problem as posed, as does a channel that leaves out qubits
-            that are read after it.
+            bias. Where readout error on many classes would then need an SDP past the limit, it is
+            raised to the least floor that needs none. False solves the problem as posed, as does
+            a channel that leaves out qubits that are read after it.
         class_weight: ``"balanced"`` gives each class the same total weight, None weighs samples
             alike, and a mapping gives a factor for each label.
-        sample_weight: A factor for each sample.
+        sample_weight: A factor for each sample, or one for all.
         solver: ``"auto"`` takes the fastest exact route. ``"SCS"``, ``"CLARABEL"`` or ``"MOSEK"``
             solves the SDP over Choi matrices in CVXPY, on up to 4, 3 and 3 qubits.
 
@@ -112,6 +113,7 @@ class AlphaGammaChannel(StagedError):
         self.order, self.qubits, self.register_size = fit.order, fit.stage.qubits, fit.register_size
         self.objective, self.trace_radius, self.solver = fit.objective, fit.trace_radius, fit.solver
         self.objective_value, self.duality_gap = fit.objective_value, fit.duality_gap
+        self.feature_names = fit.feature_names
         super().__init__(fit.channel_stage(ansatz), label_prefix="alpha_gamma")
 
     def __repr__(self) -> str:

@@ -10,6 +10,7 @@ import numpy as np
 from ..arguments import check_number, check_option, check_qubits
 from ..channels.fitted import Fit, Frame
 from ..classifier import QuantumClassifier, model_of, specification_of
+from ..classifiers.labels import require_reachable
 from ..operators.arrays import Qubits
 from ..operators.stages import Stage, pull_back_through
 from ..simulation.stages import UnitaryStage
@@ -69,11 +70,8 @@ class ChannelFitter:
         if order == "pre":
             model.require_input_state('A channel with order="pre"')
         effects = pull_back_through(after if order == "pre" else (), model.measurement)
-        if never := clf.classes[effects.mean_eigenvalues() <= 1e-15].tolist():
-            raise ValueError(
-                f"The readout cannot produce the classes {never}, whatever the channel does. Use "
-                "a readout in which every class has an outcome."
-            )
+        inputs, self._feature_names = model.check_inputs(X), model.columns(X)
+        require_reachable(clf.classes, effects, y, len(inputs), every_class=True)
         self.downstream = Downstream(effects, own, solver)
         measures = self.downstream.eigenstates is not None and solver == "auto"
 
@@ -90,8 +88,8 @@ class ChannelFitter:
             before += after
         data = fitting_data(
             Upstream(model, before, self.downstream.register),
-            model.check_inputs(X),
-            Targets(clf.classes, y, class_weight, sample_weight),
+            inputs,
+            Targets.check(clf.classes, y, len(inputs), class_weight, sample_weight),
             in_span=measures,
             keep_samples=objective == "margin",
         )
@@ -101,6 +99,8 @@ class ChannelFitter:
         """The optimal channel. An infeasible pair raises `InfeasibleError`, a `ValueError`."""
         alpha, gamma = check_parameters(alpha, gamma)
         floor = self.downstream.common_floor(alpha, gamma, self._equal_floors)
+        if self._equal_floors:
+            floor = self._synthesizer.solvable_floor(alpha, floor)
         design = self._synthesizer.solve(alpha, floor)
         if not design.gap <= GAP_TOLERANCE:
             warnings.warn(
@@ -122,6 +122,7 @@ class ChannelFitter:
             solver=self._solver,
             objective_value=design.value,
             duality_gap=design.gap,
+            feature_names=self._feature_names,
         )
 
 

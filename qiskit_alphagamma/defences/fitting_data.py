@@ -9,9 +9,8 @@ from typing import Any
 
 import numpy as np
 
-from ..classifiers.labels import class_indices, sample_weights
+from ..classifiers.labels import check_sample_weight, class_factors, class_indices, flat_labels
 from ..classifiers.model import Model
-from ..inputs import as_numbers, require_finite
 from ..operators.arrays import Array, Qubits, chunks
 from ..operators.limits import MAX_DENSE_QUBITS, require_dense, require_memory
 from ..operators.registers import positions, reduced_states, split
@@ -75,30 +74,41 @@ class Upstream:
 
 @dataclass(frozen=True, eq=False)
 class Targets:
-    """The labels and weights as the user gave them."""
+    """A label and a factor for each sample. They share memory with clean arguments."""
 
     classes: Array
-    y: Any
-    class_weight: Any
-    sample_weight: Any
+    labels: Array
+    factors: Array
+    #: What each class multiplies its samples' factors by, so that all sum to 1.
+    class_factors: Array
 
-    def resolved(self, count: int) -> tuple[Array, Array]:
-        """Class indices, and weights that sum to 1."""
-        labels = class_indices(self.y, self.classes, count, "y")
-        return labels, sample_weights(labels, self.classes, self.class_weight, self.sample_weight)
+    @classmethod
+    def check(
+        cls, classes: Array, y: Any, count: int, class_weight: Any, sample_weight: Any
+    ) -> Targets:
+        labels, factors = flat_labels(y, classes, count), check_sample_weight(sample_weight, count)
+        unweighted = cls(classes, labels, factors, np.ones(len(classes)))
+        sizes, totals = np.zeros((2, len(classes)))
+        for _, indices, weights in unweighted.blocks():
+            sizes += np.bincount(indices, minlength=len(classes))
+            totals += np.bincount(indices, weights, len(classes))
+        if not sizes.all():
+            raise ValueError(
+                f"y has no sample of the classes {classes[sizes == 0].tolist()}, so the channel "
+                "would never give them. Pass samples of every class, or use a readout with fewer."
+            )
+        return replace(unweighted, class_factors=class_factors(totals, classes, class_weight))
 
-    def blocks(self, count: int) -> Iterator[tuple[slice, Array, Array]]:
-        """Rows, their class indices and their sample weights, in memory that does not grow."""
-        y, given = np.asarray(self.y), np.broadcast_to(1.0, count)
-        if self.sample_weight is not None:
-            given = as_numbers("sample_weight", self.sample_weight)
-            require_finite("sample_weight", given)
-        if y.shape[:1] != (count,) or given.shape not in ((count,), (count, 1)) or given.min() < 0:
-            # These say what is wrong.
-            y = self.classes[self.resolved(count)[0]]
-        for start in range(0, count, _LABELS_PER_BLOCK):
+    def resolved(self, rows: slice = slice(None)) -> tuple[Array, Array]:
+        """The class indices and the weights of `rows`."""
+        indices = class_indices(self.labels[rows], self.classes, len(self.labels[rows]))
+        return indices, self.factors[rows] * self.class_factors[indices]
+
+    def blocks(self) -> Iterator[tuple[slice, Array, Array]]:
+        """Rows, their class indices and their weights, in memory that does not grow."""
+        for start in range(0, len(self.labels), _LABELS_PER_BLOCK):
             rows = slice(start, start + _LABELS_PER_BLOCK)
-            yield rows, class_indices(y[rows], self.classes, len(y[rows]), "y"), given[rows].ravel()
+            yield rows, *self.resolved(rows)
 
 
 def fitting_data(
@@ -132,7 +142,7 @@ def fitting_data(
     if not (low_rank or keep_samples):
         return FittingData(_accumulated(upstream, inputs, targets))
 
-    labels, weights = targets.resolved(len(inputs))
+    labels, weights = targets.resolved()
     if not weights.all():
         inputs, labels, weights = inputs[weights > 0], labels[weights > 0], weights[weights > 0]
     pure = copies == 1 and upstream.is_pure(inputs)
@@ -196,9 +206,8 @@ def _accumulated(upstream: Upstream, inputs: Array, targets: Targets) -> Array:
     # Stages are linear, so they can act on the sums.
     sum_first = model.num_qubits <= _MAX_SUM_FIRST_QUBITS or not upstream.is_pure(inputs)
     early = Upstream(model, (), tuple(range(model.num_qubits))) if sum_first else upstream
-    operators, totals = np.zeros(()), np.zeros(num_classes)
-    for block, labels, weights in targets.blocks(len(inputs)):
-        totals += np.bincount(labels, weights, num_classes)
+    operators = np.zeros(())
+    for block, labels, weights in targets.blocks():
         for rows in early.pieces(inputs[block]):
             states = early.states(inputs[block][rows])
             if not sum_first:
@@ -207,8 +216,6 @@ def _accumulated(upstream: Upstream, inputs: Array, targets: Targets) -> Array:
             operators = operators + class_sums(
                 states, labels[rows].repeat(copies), weights[rows].repeat(copies), num_classes
             )
-    shares = sample_weights(np.arange(num_classes), targets.classes, targets.class_weight, totals)
-    operators = operators * (shares / totals)[:, None, None]
     if sum_first:
         return reduced_states(push_through(upstream.stages, operators), upstream.register)
     return operators

@@ -12,11 +12,10 @@ from ..arguments import check_integer, check_number, check_option, check_seed
 from ..attacks.search import Goal, search
 from ..classifier import QuantumClassifier, model_of, specification_of, updated
 from ..classifiers.base import label_indices
-from ..classifiers.labels import check_classes, distinct_labels, sample_weights
+from ..classifiers.labels import check_classes, distinct_labels, require_reachable, sample_weights
 from ..classifiers.model import Model
 from ..classifiers.scorer import cross_entropy_cotangent
 from ..classifiers.threat import NORMS, Threat
-from ..inputs import column_names
 from ..operators.arrays import Array, one_hot
 from ..progress import progress_bar
 from .weight_gradient import WeightGradient
@@ -55,7 +54,7 @@ def train(
         seed: Seeds the first weights and the order of samples.
         class_weight: ``"balanced"`` gives each class the same total weight. None, or a mapping
             from labels to factors, are the alternatives.
-        sample_weight: A weight for each sample.
+        sample_weight: A weight for each sample, or one for all.
         adversarial_budget: If positive, each batch is replaced by PGD's attack at this budget.
         adversarial_norm: That attack's norm, ``"linf"`` or ``"l2"``.
         adversarial_steps: That attack's number of steps.
@@ -75,7 +74,7 @@ def train(
     model, labels = model_of(clf), label_indices(clf, y, len(inputs))
     shares = sample_weights(labels, clf.classes, class_weight, sample_weight) * len(inputs)
     targets = one_hot(labels, clf.num_classes) * shares[:, None]
-    threat = Threat.check(model, inputs, adversarial_norm, budget, bounds) if budget else None
+    threat = Threat.check(model, X, adversarial_norm, budget, bounds) if budget else None
     kept = None if threat else _kept_states(model, inputs)
     differentiate = WeightGradient(model)
 
@@ -121,25 +120,23 @@ def _prepared(
         raise ValueError("clf has no weights to train. Give it an ansatz with parameters.")
     if specification.weights is None:
         clf = clf.with_weights(rng.uniform(0, 2 * np.pi, len(specification.weight_params)))
-    inputs = model_of(clf).check_inputs(X)
-    classes = specification.classes
+    model = model_of(clf)
+    inputs, classes = model.check_inputs(X), specification.classes
     if classes is None:
         found = distinct_labels(y, len(inputs))
-        if len(found) != clf.num_classes:
+        if len(found) == clf.num_classes:
+            classes = check_classes(found, clf.num_classes)
+        # With weights, it already predicts the classes 0, 1, …, and a batch may lack some.
+        elif specification.weights is None or not set(found) < set(range(clf.num_classes)):
             raise ValueError(
                 f"y has {len(found)} distinct labels, {found[:10]}, but the readout has "
-                f"{clf.num_classes} classes. Pass samples of every class, and a readout with one "
-                "class for each label, such as Readout.qubits([0, 1], num_classes=3)."
+                f"{clf.num_classes} classes. Pass samples of every class, or name all with "
+                "classes=, and use a readout with one class for each label, such as "
+                "Readout.qubits([0, 1], num_classes=3)."
             )
-        classes = check_classes(found, clf.num_classes)
-    unreachable = model_of(clf).measurement.mean_eigenvalues() == 0
-    if unreachable.any():
-        raise ValueError(
-            f"y has the labels {classes[unreachable].tolist()}, which the readout cannot produce: "
-            "no outcome maps to them. Use a readout that reaches every class."
-        )
-    names = specification.feature_names or column_names(X)
-    return updated(clf, classes=classes, feature_names=names), inputs
+    clf = updated(clf, classes=classes, feature_names=model.columns(X))
+    require_reachable(clf.classes, model.measurement, y, len(inputs), every_class=False)
+    return clf, inputs
 
 
 def _kept_states(model: Model, inputs: Array) -> Array | None:

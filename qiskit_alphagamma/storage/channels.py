@@ -20,6 +20,7 @@ def describe_channel(writer: Writer, channel: AlphaGammaChannel) -> Record:
     fit = fit_of(channel)
     stage, frame = fit.stage, fit.frame
     record = {name: getattr(fit, name) for name in _FACTS} | {"qubits": stage.qubits}
+    record["feature_names"] = fit.feature_names
     if isinstance(stage, LocalChannel):
         return record | {"superoperator": writer.array(stage.superoperator)}
     if frame is not None:
@@ -44,4 +45,5 @@ def build_channel(reader: Reader, record: Record) -> AlphaGammaChannel:
         )
     if undo := record.get("undo"):
         frame = Frame(*read_circuit(reader, undo["circuit"]), reader.array(undo["weights"]))
-    return from_fit(Fit(stage=stage, frame=frame, **{name: record[name] for name in _FACTS}))
+    facts, names = {name: record[name] for name in _FACTS}, record["feature_names"]
+    return from_fit(Fit(stage=stage, frame=frame, feature_names=names and tuple(names), **facts))

@@ -7,6 +7,9 @@ def _from_version_1(manifest: Record) -> None:
     if classifier := manifest.get("classifier"):
         matrices = classifier["readout"].pop("matrices")
         classifier["readout"]["joint"] = matrices and {"matrices": matrices}
+    for noise in manifest.get("noise", ()):
+        if noise["kind"] == "alpha_gamma":
+            noise["feature_names"] = None
 
 
 _STEPS = (_from_version_1,)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from bisect import bisect_left
 from dataclasses import dataclass
 
 import numpy as np
@@ -9,6 +10,8 @@ import numpy as np
 from ..operators.arrays import Array
 from ..operators.tolerances import FLOOR_TOLERANCE
 from .downstream import Downstream
+
+_FLOOR_STEPS = 10**4
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,6 +38,20 @@ def spread_of(floors: Array) -> float:
     """The probability that is left above the `floors`."""
     spread = 1 - float(floors.sum())
     return spread if spread > FLOOR_TOLERANCE else 0.0
+
+
+def least_reducing_floor(downstream: Downstream, alpha: float, floor: float) -> float:
+    """The least equal floor from `floor` up that has a reduction; `floor` if none below 1/K has.
+
+    A higher floor moves every corner towards the uniform distribution, so a bisection finds it.
+    """
+    count = downstream.num_classes
+
+    def reduces(candidate: float) -> bool:
+        return reduction_of(downstream, alpha, np.full(count, candidate)) is not None
+
+    candidates = np.linspace(floor, 1 / count, _FLOOR_STEPS, endpoint=False).tolist()
+    return float(candidates[bisect_left(candidates, True, key=reduces) % _FLOOR_STEPS])
 
 
 def reduction_of(downstream: Downstream, alpha: float, floors: Array) -> Reduction | None:

@@ -31,7 +31,7 @@ def measure_prepare(
     )
 
 
-def _binding(downstream: Downstream, alpha: float, floor: float) -> float | None:
+def binding_floor(downstream: Downstream, alpha: float, floor: float) -> float | None:
     return floor if floor > downstream.natural_floors(alpha).min() + FLOOR_TOLERANCE else None
 
 
@@ -39,7 +39,7 @@ def solve_on_register(
     downstream: Downstream, alpha: float, floor: float, goal: Array | Margin
 ) -> Solution:
     """The Choi SDP on the channel's qubits, as `solve_choi` leaves it."""
-    binding = _binding(downstream, alpha, floor)
+    binding = binding_floor(downstream, alpha, floor)
     return solve_choi(downstream.choi_map(alpha), goal, binding, downstream.solver)
 
 
@@ -69,7 +69,7 @@ def outcome_route(
     """A measurement with one outcome for each joint eigenstate, as readout error needs."""
     assert downstream.eigenstates is not None
     table, fairest = downstream.eigenstates.reachable(alpha), downstream.eigenstates.fairest(alpha)
-    binding, dim = _binding(downstream, alpha, floor), data.operators.shape[1]
+    binding, dim = binding_floor(downstream, alpha, floor), data.operators.shape[1]
     unknowns = len(fairest) * dim**2
     what = f"A measurement of {len(fairest)} outcomes in {dim} dimensions"
     remedy = 'Use order="post" with only the measured qubits.'

@@ -15,8 +15,15 @@ from .discrimination import discriminate
 from .downstream import Downstream
 from .margin import maximize_margin
 from .povm import TARGET_GAP, Solution, normalized, positive_part
-from .reduction import Reduction, reduction_of, spread_of
-from .routes import choi_route, measure_prepare, outcome_route, solve_on_register
+from .reduction import Reduction, least_reducing_floor, reduction_of, spread_of
+from .routes import (
+    MAX_OUTCOME_UNKNOWNS,
+    binding_floor,
+    choi_route,
+    measure_prepare,
+    outcome_route,
+    solve_on_register,
+)
 from .samples import FittingData, Margin, Samples
 
 
@@ -42,6 +49,18 @@ class Synthesizer:
         self._downstream, self._data, self._radius = downstream, data, radius
         self._uniform = np.full(downstream.num_classes, 1 / downstream.num_classes)
         self._level_margin: Solution | None = None
+
+    def solvable_floor(self, alpha: float, floor: float) -> float:
+        """The equal `floor`, raised until no SDP is needed if that SDP would be past its limit."""
+        downstream, data = self._downstream, self._data
+        if downstream.eigenstates is None or downstream.solver != "auto":
+            return floor
+        is_free = binding_floor(downstream, alpha, floor) is None and data.samples is None
+        unknowns = len(downstream.eigenstates.states) * data.operators.shape[1] ** 2
+        floors = np.full(downstream.num_classes, floor)
+        if is_free or unknowns <= MAX_OUTCOME_UNKNOWNS or reduction_of(downstream, alpha, floors):
+            return floor
+        return least_reducing_floor(downstream, alpha, floor)
 
     def solve(self, alpha: float, floor: float) -> Design:
         """The best channel that keeps every class at `floor`, which must be feasible."""

@@ -74,3 +74,24 @@ def test_the_page_takes_the_paths_that_save_takes(tmp_path, monkeypatch):
     assert (tmp_path / "audit.html").is_file()
     with pytest.raises(TypeError, match="path must be a string or a Path, got NoneType"):
         cases.default_report().to_html(None)
+
+
+def test_the_privacy_of_a_usable_answer_comes_first_and_names_its_distance():
+    X, y = cases.clusters(4)
+    data = {"X": X, "y": y, "held_out": (X, y), "distance": 0.07}
+    report = ag.audit(cases.amplitude(), **data, budgets=0.1)
+    result = report.defences["paper channel"]
+    answer = ag.privacy_loss(result.classifier, 0.07, shots=int(result.shots)).epsilon
+    one_shot = result.classifier.predict_proba(X)[range(len(y)), y].mean()
+    expected = [answer, result.shots, answer / result.shots, one_shot]
+    names = ["answer_epsilon", "shots", "epsilon", "shot_accuracy"]
+    frame = report.to_frame().query("defence == 'paper channel'")
+    for table in frame, ag.sweep(cases.amplitude(), **data, alphas=0.7, gammas=0.15):
+        assert [name for name in table if name in names] == names
+        assert table[names].iloc[0].tolist() == pytest.approx(expected)
+    title, header, *rows = next(b for b in str(report).split("\n\n") if "ε" in b).splitlines()
+    assert "trace distance 0.07" in title
+    assert title in report._repr_html_()
+    assert header.index("answer") < header.index("one shot")
+    shown = next(row for row in rows if row.startswith("paper channel")).split()[2:]
+    assert list(map(float, shown)) == pytest.approx([*expected[:3], 100 * one_shot], rel=5e-3)

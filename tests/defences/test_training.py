@@ -142,7 +142,7 @@ UNREACHABLE = ag.QuantumClassifier(
         (UNTRAINED, np.arange(60) % 3, {}, "3 distinct labels"),
         (UNTRAINED, np.zeros(60), {}, "1 distinct labels"),
         (UNREACHABLE, np.arange(60) % 3, {}, r"\[1\], which the readout cannot produce"),
-        (UNTRAINED, Y, {"sample_weight": Y}, r"no sample with weight of the classes \[0\]"),
+        (UNTRAINED, Y, {"sample_weight": 0 * Y}, "all zero"),
         (UNTRAINED, Y, {"sample_weight": -Y}, "negative"),
         (UNTRAINED, Y, {"class_weight": {2: 1}}, r"names \[2\]"),
         (UNTRAINED, Y, {"learning_rate": 0}, "learning_rate=0"),

@@ -8,7 +8,7 @@ from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
 from .plots import plot_accuracy, plot_radii
-from .tables import budget_tables, class_table, summary_table
+from .tables import budget_tables, class_table, privacy_table, summary_table
 from .text import printable
 
 if TYPE_CHECKING:
@@ -39,6 +39,7 @@ def _render(template: str, results: AuditReport) -> str:
     return environment.get_template(template).render(
         results=results,
         summary=summary_table(results),
+        privacy=privacy_table(results),
         details=[*budget_tables(results), class_table(results)],
         images={
             "Accuracy against the budget": _image(plot_accuracy, results),

@@ -11,6 +11,7 @@ import numpy as np
 from ...arguments import check_path
 from ...operators.arrays import Array
 from ...statistics import share_intervals
+from ..changes import changes
 from ..measuring import DefenceResult
 from .page import notebook_html, page_html
 from .tables import plain_text
@@ -19,6 +20,7 @@ if TYPE_CHECKING:
     from pandas import DataFrame
 
 _UNITS = {"linf": "L∞", "l2": "L2", "trace": "trace distance", "infidelity": "infidelity"}
+_SCALARS = "alpha", "gamma", "answer_epsilon", "shots", "epsilon", "shot_accuracy"
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -31,6 +33,7 @@ class AuditReport:
         metric: Their unit, and that of the radii.
         labels: The label of each held-out sample.
         confidence: Of each interval.
+        distance: The trace distance between input states at which each ε holds.
         findings: Whether each defence helps or harms, in words.
         notes: What limits the results, and why any are missing.
         settings: How the audit was run.
@@ -42,6 +45,7 @@ class AuditReport:
     metric: str
     labels: Array
     confidence: float
+    distance: float
     findings: tuple[str, ...]
     notes: tuple[str, ...]
     settings: dict[str, str]
@@ -57,9 +61,10 @@ class AuditReport:
 
         Returns:
             The accuracies ``clean``, ``fgsm``, ``pgd`` and ``certified``, each with the ends of its
-            Clopper–Pearson interval as ``*_low`` and ``*_high``; and the defence's ``alpha``,
-            ``gamma``, ``epsilon``, ``shots`` and ``median_radius``. What has no meaning is NaN,
-            and ``notes`` says why.
+            Clopper–Pearson interval as ``*_low`` and ``*_high``; the ``change`` in attacked
+            accuracy from the defence's reference, with its paired interval; and the defence's
+            ``alpha``, ``gamma``, ``answer_epsilon``, ``shots``, ``epsilon``, ``shot_accuracy`` and
+            ``median_radius``. What has no meaning is NaN, and ``notes`` says why.
         """
         import pandas as pd
 
@@ -72,7 +77,11 @@ class AuditReport:
                 if (kept := outcomes.get(name)) is not None:
                     found = kept.mean(axis=-1), *share_intervals(kept, self.confidence)
                 columns |= dict(zip((name, f"{name}_low", f"{name}_high"), found, strict=True))
-            scalars = {n: getattr(result, n) for n in ("alpha", "gamma", "epsilon", "shots")}
+            found = (np.nan,) * 3
+            if result.reference is not None:
+                found = changes(result, self.defences[result.reference], self.confidence)
+            columns |= dict(zip(("change", "change_low", "change_high"), found, strict=True))
+            scalars = {name: getattr(result, name) for name in _SCALARS}
             scalars["median_radius"] = np.median(result.radius)
             frames.append(pd.DataFrame(columns | scalars))
         return pd.concat(frames, ignore_index=True)

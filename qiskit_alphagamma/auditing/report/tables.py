@@ -62,12 +62,26 @@ def summary_table(results: AuditReport) -> Table:
                 Cell(name),
                 *(_number(value, ".3f") for value in (result.alpha, result.gamma)),
                 *(_share(kept, results.confidence) for kept in outcomes),
-                _number(result.epsilon),
-                _number(result.shots, ".6g"),
             ]
         )
-    header = ["defence", "α", "γ", "clean", *MEASURES.values(), "ε", "shots"]
+    header = ["defence", "α", "γ", "clean", *MEASURES.values()]
     title = f"Accuracy in % at {budget}, with {100 * results.confidence:g}% intervals"
+    return Table(title, header, rows)
+
+
+def privacy_table(results: AuditReport) -> Table:
+    header = ["defence", "ε of an answer", "its shots", "ε of one shot", "its accuracy in %"]
+    rows = [
+        [
+            Cell(name),
+            _number(result.answer_epsilon),
+            _number(result.shots, ".6g"),
+            _number(result.epsilon),
+            _number(100 * result.shot_accuracy, ".1f"),
+        ]
+        for name, result in results.defences.items()
+    ]
+    title = f"Privacy loss between input states at trace distance {results.distance:g}, with δ = 0"
     return Table(title, header, rows)
 
 
@@ -129,6 +143,7 @@ def plain_text(results: AuditReport) -> str:
         f"Robustness audit: {settings['classifier']}; {settings['samples']}; "
         f"seed {settings['seed']}",
         _aligned(summary_table(results), intervals=True),
+        _aligned(privacy_table(results), intervals=False),
         *(_aligned(table, intervals=False) for table in budget_tables(results)),
         *_bullets("Findings", results.findings),
         *_bullets("Notes", results.notes),
