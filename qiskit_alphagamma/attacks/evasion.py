@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -45,13 +46,14 @@ class _Attack:
         budget: Any,
         norm: str,
         bounds: Any,
+        scale: Any,
         target: Any,
     ) -> None:
         self.scorer = scorer_of(clf)
         self.scorer.require_features("An attack")
         self.inputs = self.scorer.check_inputs(X)
         count = len(self.inputs)
-        self.threat = Threat.check(self.scorer, self.inputs, norm, bounds=bounds)
+        self.threat = Threat.check(self.scorer, self.inputs, norm, bounds=bounds, scale=scale)
         self.goal = self._untargeted = Goal(label_indices(clf, y, count), targeted=False)
         if target is not None:
             targets = [target] * count if np.ndim(target) == 0 else target
@@ -82,6 +84,7 @@ def fgsm(
     *,
     norm: str = "linf",
     bounds: Any = None,
+    scale: Any = None,
     target: Any = None,
 ) -> AttackResult:
     """The fast gradient sign method: one step, ``x + budget·sign(∇ loss)``.
@@ -95,10 +98,11 @@ def fgsm(
         y: Their labels.
         budget: The largest perturbation, in the units of the features; or a sequence of budgets.
         norm: ``"linf"`` or ``"l2"``.
-        bounds: ``(low, high)``, each a number or one for each feature.
+        bounds: ``(low, high)``, each a number, one for each feature, or an array of X's shape.
+        scale: A factor on the budget for each feature. 0 freezes the feature.
         target: A label, or one for each sample, to steer towards.
     """
-    attack = _Attack(clf, X, y, budget, norm, bounds, target)
+    attack = _Attack(clf, X, y, budget, norm, bounds, scale, target)
     scorer, threat, inputs, goal = attack.scorer, attack.threat, attack.inputs, attack.goal
     rng = np.random.default_rng(0)
     clean, direction = steepest_direction(scorer, threat.at(max(attack.budgets)), inputs, goal, rng)
@@ -120,16 +124,18 @@ def pgd(
     *,
     norm: str = "linf",
     bounds: Any = None,
+    scale: Any = None,
     target: Any = None,
-    steps: int = 20,
-    restarts: int = 3,
+    steps: int = 100,
+    restarts: int = 30,
     seed: int | None = 0,
 ) -> AttackResult:
     """Projected gradient descent on the lead of the right class.
 
     The first run starts at FGSM's point, so it is never weaker. With more than two classes, one
-    more run aims at each of up to nine other rivals. Among several budgets, each keeps what the
-    smaller ones found. A sample that survives is not proved robust; `verify` does that.
+    more run aims at each of up to nine other rivals. Steps adapt as in APGD, and restarts are spent
+    only on the samples that still stand. Among several budgets, each keeps what the smaller ones
+    found. A sample that survives is not proved robust; `verify` does that.
 
     Args:
         clf: The classifier, with any noise.
@@ -137,17 +143,31 @@ def pgd(
         y: Their labels.
         budget: The largest perturbation, in the units of the features; or a sequence of budgets.
         norm: ``"linf"`` or ``"l2"``.
-        bounds: ``(low, high)``, each a number or one for each feature.
+        bounds: ``(low, high)``, each a number, one for each feature, or an array of X's shape.
+        scale: A factor on the budget for each feature. 0 freezes the feature.
         target: A label, or one for each sample, to steer towards.
-        steps: Gradient steps in a run.
-        restarts: Further runs from random points.
+        steps: The most gradient steps in a run. It ends once it has settled, mostly within ten.
+        restarts: Further runs from random points. 0 gives a quick estimate.
         seed: Seeds those points.
     """
-    attack = _Attack(clf, X, y, budget, norm, bounds, target)
+    attack = _Attack(clf, X, y, budget, norm, bounds, scale, target)
     steps, restarts = check_integer("steps", steps, 1), check_integer("restarts", restarts)
     rng = np.random.default_rng(check_seed(seed))
-    points, known = np.empty((len(attack.budgets), *attack.inputs.shape)), None
-    for i in np.argsort(attack.budgets):
-        arguments = attack.scorer, attack.threat.at(attack.budgets[i]), attack.inputs, attack.goal
-        points[i] = known = search(*arguments, steps=steps, restarts=restarts, rng=rng, known=known)
+    scorer, inputs, goal = attack.scorer, attack.inputs, attack.goal
+    points, order = np.empty((len(attack.budgets), *inputs.shape)), np.argsort(attack.budgets)
+
+    def run(index: int, rows: Array | slice, restarts: int, known: Array | None) -> Array:
+        arguments = scorer, attack.threat.at(attack.budgets[index])[rows], inputs[rows], goal[rows]
+        return search(*arguments, steps=steps, restarts=restarts, rng=rng, known=known)
+
+    known = None
+    for i in order:
+        points[i] = known = run(i, slice(None), restarts if i == order[-1] else 0, known)
+    # What has stood the restarts at one budget needs none at the smaller ones.
+    fallen = np.arange(len(inputs))
+    for larger, i in pairwise(order[::-1] if restarts else ()):
+        fallen = fallen[goal[fallen].is_met(scorer.probabilities(points[larger, fallen]))]
+        if not len(fallen):
+            break
+        points[i, fallen] = run(i, fallen, restarts, points[i, fallen])
     return attack.result(points)

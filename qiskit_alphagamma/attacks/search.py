@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from ..classifiers.scorer import Scorer
-from ..classifiers.threat import Threat
+from ..classifiers.threat import LINF, Threat
 from ..operators.arrays import Array, leads, one_hot
 from ..operators.tolerances import TIE_TOLERANCE
 from .projection import direction, project, random_offsets
@@ -16,8 +16,14 @@ from .projection import direction, project, random_offsets
 _FLAT = 1e-10
 # How far, as a share of the budget, to look for a slope next to a point that has none.
 _NUDGE = 1e-3
-# A step that the projection cuts to this share of the budget has reached an optimum.
-_SETTLED = 1e-7
+# In units of the budget, the step that crosses the ball; and the least share of it to start with.
+_LONGEST, _SHORTEST_SHARE = 2.0, 1 / 8
+_GROWTH = 1.2
+# A step that gains this share of what the whole budget could is near an optimum.
+_CREEPING = 0.01
+_MAX_RIVALS = 10
+# The runs of one round hold this many features at most.
+_ROUND_ENTRIES = 2**18
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,11 +51,10 @@ class Goal:
         coefficients[np.arange(len(rivals)), self.classes] -= 1
         return -coefficients if self.targeted else coefficients
 
-    def ranked_rival(self, probabilities: Array, rank: int) -> Array:
-        """One-hot rows for the other class that is `rank` places below the most likely one."""
-        count = probabilities.shape[1]
-        others = np.where(one_hot(self.classes, count), np.inf, -probabilities)
-        return one_hot(np.argsort(others, axis=1)[:, rank], count) * 1.0
+    def ranked_rivals(self, probabilities: Array) -> Array:
+        """The other classes (N, K − 1), the most likely first."""
+        others = np.where(one_hot(self.classes, probabilities.shape[1]), np.inf, -probabilities)
+        return np.argsort(others, axis=1)[:, :-1]
 
 
 def steepest_direction(
@@ -69,7 +74,8 @@ def steepest_direction(
     probabilities, gradient = gradient_at(inputs, goal)
     # At a peak of the probability the gradient vanishes, though every direction leads down.
     flat = np.flatnonzero(
-        abs(gradient).max(axis=1) <= 1e-15 + _FLAT * np.ptp(probabilities, axis=1)
+        abs(gradient[:, threat.scale > 0]).max(axis=1, initial=0)
+        <= 1e-15 + _FLAT * np.ptp(probabilities, axis=1)
     )
     if len(flat):
         offsets = _NUDGE * threat.budget * random_offsets(threat, rng, inputs[flat].shape)
@@ -85,22 +91,25 @@ def climb(
     starts: Array,
     goal: Goal,
     steps: int,
-    rivals: Array | None,
     enough: float,
+    rivals: Array,
+    lengths: Array,
 ) -> tuple[Array, Array]:
     """The best point of a projected gradient ascent for each row, and its lead.
 
-    It follows the lead over `rivals`, or else over the strongest other class at each step. Unlike
-    a loss, a lead does not saturate. A row stops once its lead is `enough`, or it has settled.
+    It follows the lead over the class in `rivals`, or where that is negative over the strongest
+    other class at each step. Unlike a loss, a lead does not saturate. The first steps have the
+    `lengths`, in units of the budget. As in APGD, a step is halved once it overshoots; in L∞ each
+    feature has its own. A row stops once its lead is `enough`, or it has settled.
     """
     best, best_lead = starts.copy(), np.full(len(starts), -np.inf)
-    active, points = np.arange(len(starts)), starts
+    active, points, lengths = np.arange(len(starts)), starts, lengths[:, None]
+    moves, previous, slopes = np.zeros(starts.shape), best_lead.copy(), np.zeros(len(starts))
 
     def cotangent(probabilities: Array, rows: slice) -> Array:
-        part = goal[active[rows]]
-        return part.cotangent(
-            part.ranked_rival(probabilities, 0) if rivals is None else rivals[active[rows]]
-        )
+        part, aimed = goal[active[rows]], rivals[active[rows]]
+        chosen = np.where(aimed < 0, part.ranked_rivals(probabilities)[:, 0], aimed)
+        return part.cotangent(one_hot(chosen, probabilities.shape[1]) * 1.0)
 
     for step in range(steps + 1):
         if step < steps:
@@ -112,14 +121,28 @@ def climb(
         best[active[better]], best_lead[active[better]] = points[better], lead[better]
         if step == steps:
             break
-        # Long steps cross the ball, and short ones settle on an optimum inside it or on an edge.
-        length = threat.budget * (1 - step / steps) ** 2
-        offsets = points - origins[active] + length * direction(threat[active], points, gradient)
-        moved = project(scorer, threat[active], origins[active], offsets)
-        going = (lead <= enough) & (abs(moved - points).max(axis=1) > _SETTLED * threat.budget)
+        followed = np.vecdot(cotangent(probabilities, slice(None)), probabilities)
+        gradient, part = np.nan_to_num(gradient), threat[active]
+        if threat.norm == LINF:
+            overshot = gradient * moves < 0
+        else:
+            overshot = ((np.vecdot(gradient, moves) < 0) | (followed < previous))[:, None]
+        if step:
+            lengths = np.where(overshot, lengths / 2, np.minimum(lengths * _GROWTH, _LONGEST))
+        stride = threat.budget * lengths * direction(part, points, gradient)
+        moved = project(scorer, part, origins[active], points - origins[active] + stride)
+        moves = moved - points
+        # The most that a slope met in this run would gain over the whole budget.
+        slopes = np.maximum(
+            slopes, threat.budget * threat.norm.dual_length(gradient * threat.scale)
+        )
+        # A run that creeps goes on only while it would reach the goal at that rate.
+        needed = np.minimum((enough - followed) / (steps - step), _CREEPING * slopes)
+        going = (lead <= enough) & (np.vecdot(gradient, moves) > needed)
         if not going.any():
             break
-        active, points = active[going], moved[going]
+        active, points, moves, lengths = active[going], moved[going], moves[going], lengths[going]
+        previous, slopes = followed[going], slopes[going]
     return best, best_lead
 
 
@@ -135,7 +158,11 @@ def search(
     known: Array | None = None,
     stop_early: bool = True,
 ) -> Array:
-    """The best point found that `threat` allows for each input, no worse than FGSM's or `known`."""
+    """The best point found that `threat` allows for each input, no worse than FGSM's or `known`.
+
+    Runs go in rounds of growing size, each on the samples that are still standing. Without
+    `stop_early` they all are, and the search is for the worst point and not the first that will do.
+    """
     enough = 2 * TIE_TOLERANCE if stop_early else np.inf
     clean, steepest = steepest_direction(scorer, threat, inputs, goal, rng)
     best, best_lead = inputs.copy(), goal.lead(clean)
@@ -147,15 +174,30 @@ def search(
     if known is not None:
         keep(np.arange(len(inputs)), known, goal.lead(scorer.probabilities(known)))
     # With more than two classes, the nearest boundary need not be that of the runner-up.
-    ranks = [] if goal.targeted else list(range(1, min(scorer.num_classes - 1, 10)))
-    for run, rank in enumerate([0, *ranks, *[0] * restarts]):
-        rows = np.flatnonzero(best_lead <= enough)
-        if len(rows) == 0 or threat.budget == 0:
-            break
-        origins = inputs[rows]
-        unit = steepest[rows] if run == 0 else random_offsets(threat, rng, origins.shape)
-        starts = project(scorer, threat[rows], origins, threat.budget * unit)
-        rivals = goal[rows].ranked_rival(clean[rows], rank) if rank else None
-        found = climb(scorer, threat[rows], origins, starts, goal[rows], steps, rivals, enough)
-        keep(rows, *found)
+    ranked = goal.ranked_rivals(clean)[:, : 1 if goal.targeted else _MAX_RIVALS]
+    done, total = 0, ranked.shape[1] + restarts
+    while done < total and threat.budget > 0 and len(rows := np.flatnonzero(best_lead <= enough)):
+        size = min(1 + 3 * done, total - done, max(1, _ROUND_ENTRIES // inputs[rows].size))
+        owners = np.tile(rows, size)
+        origins, part = inputs[owners], threat[owners]
+        if done:
+            unit = random_offsets(threat, rng, origins.shape)
+            # Long first steps find the corners, and short ones the optima near their start.
+            lengths = _LONGEST * _SHORTEST_SHARE ** rng.random(len(owners))
+        else:
+            unit, lengths = steepest[rows], np.full(len(rows), _LONGEST)
+        ranks = _ranks(done + np.arange(size), ranked.shape[1]).repeat(len(rows))
+        rivals = np.where(ranks > 0, ranked[owners, ranks], -1)
+        starts = project(scorer, part, origins, threat.budget * unit)
+        points, lead = climb(
+            scorer, part, origins, starts, goal[owners], steps, enough, rivals, lengths
+        )
+        chosen = lead.reshape(size, -1).argmax(axis=0) * len(rows) + np.arange(len(rows))
+        keep(rows, points[chosen], lead[chosen])
+        done += size
     return best
+
+
+def _ranks(runs: Array, count: int) -> Array:
+    """The rank of the rival that each run aims at: all `count` in turn, then in every other run."""
+    return np.where(runs < count, runs, runs % 2 * (runs // 2 % count))

@@ -6,6 +6,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from qiskit import QuantumCircuit
 from qiskit.circuit import ParameterVector
+from qiskit.circuit.library import real_amplitudes, zz_feature_map
 
 import qiskit_alphagamma as ag
 from tests.oracles.circuits import random_reuploading
@@ -64,6 +65,55 @@ def test_pgd_finds_all_that_a_grid_and_fgsm_find(rng, classes):
     found = ag.pgd(clf, X, y, 0.4).success
     assert 0 < on_grid.sum() < 60
     assert (found >= on_grid | ag.fgsm(clf, X, y, 0.4).success).all()
+
+
+@settings(max_examples=10)
+@given(generators, st.sampled_from(["linf", "l2"]), st.sampled_from([ag.fgsm, ag.pgd]))
+def test_scale_and_bounds_by_sample_hold(rng, norm, attack):
+    clf, X, scale = layered(rng, 3), rng.normal(size=(12, 3)), np.array([2, 0, 0.5])
+    low, high = X - rng.uniform(0, 0.5, X.shape), X + rng.choice([0, 0.1, 1], X.shape)
+    found = attack(clf, X, clf.predict(X), [0.1, 0.4], norm=norm, bounds=(low, high), scale=scale)
+    assert ((low <= found.inputs) & (found.inputs <= high)).all()
+    changes = found.inputs - X
+    assert not changes[..., 1].any()
+    lengths = np.linalg.norm(changes[..., ::2] / scale[::2], np.inf if norm == "linf" else 2, -1)
+    assert (lengths.max(axis=1) <= [0.1, 0.4]).all()
+    assert lengths[1].max() > 0.1
+
+
+@pytest.mark.parametrize(("norm", "needed"), [("linf", 0.3), ("l2", np.hypot(0.1, 0.3))])
+def test_pgd_spends_what_the_bounds_cut_off_on_other_features(norm, needed):
+    x, circuit = ParameterVector("x", 3), QuantumCircuit(1)
+    circuit.ry(3 * x[0] + x[1] + x[2], 0)
+    # The angle must rise by 0.9: 0.3 from the first feature at its bound, the rest from the second.
+    X, threat = [[0, np.pi / 2 - 0.9, 0]], {"bounds": (None, [0.1, 9, 9]), "scale": [1, 2, 0]}
+    budgets = needed * np.array([0.9999, 1.0001])
+    result = ag.pgd(ag.QuantumClassifier(circuit), X, [0], budgets, norm=norm, **threat)
+    assert result.accuracy.tolist() == [1, 0]
+
+
+@ATTACKS
+@pytest.mark.parametrize("norm", ["linf", "l2"])
+def test_frozen_features_leave_nothing_to_attack(attack, norm):
+    assert attack(ONE_ANGLE, [1.5], [0], 1, norm=norm, scale=0).inputs.tolist() == [[1.5]]
+
+
+@pytest.mark.parametrize(("norm", "budget"), [("linf", 0.05), ("l2", 0.08)])
+def test_pgd_leaves_nothing_for_a_grid_among_many_local_optima(norm, budget):
+    rng = np.random.default_rng(3)
+    clf = ag.QuantumClassifier(zz_feature_map(4, reps=2), real_amplitudes(4), rng.normal(size=16))
+    X = rng.uniform(0, 1, (300, 4))
+    y, grid = clf.predict(X), np.array(list(itertools.product(np.linspace(-1, 1, 5), repeat=4)))
+    if norm == "l2":
+        grid /= np.maximum(np.linalg.norm(grid, axis=1, keepdims=True), 1)
+
+    def missed(standing):
+        near = (X[standing, None] + budget * grid).reshape(-1, 4)
+        return (clf.predict(near).reshape(-1, len(grid)) != y[standing, None]).any(axis=1).sum()
+
+    assert missed(~ag.pgd(clf, X, y, budget, norm=norm, restarts=0).success) > 0
+    assert missed(~ag.pgd(clf, X, y, budget, norm=norm).success) == 0
+    assert missed(~ag.pgd(clf, X, y, [3 * budget, budget], norm=norm).success[1]) == 0
 
 
 @ATTACKS
@@ -126,6 +176,8 @@ def test_attacks_stay_where_the_encoding_is_defined(attack):
         ({"bounds": (1, 0)}, "low <= high"),
         ({"bounds": 3}, "pair"),
         ({"bounds": (0, 0.2)}, r"X\[0, 0\] is 0.5, outside"),
+        ({"scale": [1, 1]}, "scale="),
+        ({"scale": -1}, "scale=-1"),
         ({"target": 7}, r"target has the labels \[7\]"),
         ({"steps": 0}, "steps=0"),
     ],
