@@ -16,15 +16,16 @@ from ..operators.arrays import Array, chunks, qubit_count, real_dot
 from ..operators.dense import DenseEffects
 from ..operators.effects import Effects, Pullback
 from ..operators.limits import MAX_PARAMETERS, require_dense
-from ..operators.tolerances import LEAST_SQUARED_NORM
 from ..simulation.angles import Angles
 from ..simulation.device_noise import DeviceNoise
-from ..simulation.flattening import AMPLITUDE_NAMES, Leaf, parameters_of
+from ..simulation.flattening import AMPLITUDE_NAMES, Leaf, flatten, parameters_of, to_circuit
 from ..simulation.lowering import lower
 from ..simulation.program import Program
 from ..simulation.stages import circuit_stage
-from .circuit import leaves_under
+from .circuit import CircuitEncoding, leaves_under
 from .encoding import Encoding, MeasuredEncoding
+from .normalisation import require_amplitudes, unnormalisable
+from .preparation import PreparedEncoding, preparation_circuit
 
 # Up to this many amplitudes, a real quadratic form is quicker than any circuit.
 _MAX_FOLDED_FEATURES = 64
@@ -87,10 +88,16 @@ class AmplitudeEncoding(Encoding):
     def under(self, devices: Sequence[DeviceNoise]) -> AmplitudeEncoding:
         return AmplitudeEncoding(self.circuit, self.features, devices) if devices else self
 
+    def as_gates(self) -> PreparedEncoding:
+        leaves = flatten(self.circuit)
+        _, qubits = leaves.pop(_loader_and_positions(leaves, self.features)[0])
+        slots = sum((self.positions >> qubit & 1) << bit for bit, qubit in enumerate(qubits))
+        preparation = preparation_circuit(len(qubits))
+        circuit = to_circuit(leaves, self.num_qubits).compose(preparation, qubits, front=True)
+        return PreparedEncoding(slots, CircuitEncoding(circuit, preparation.parameters, ()))
+
     def check(self, X: Any) -> Array:
-        features = super().check(X)
-        _require_amplitudes(features)
-        return features
+        return require_amplitudes(super().check(X))
 
     def embed(self, vectors: Array) -> Array:
         """Vectors over the features as vectors of the register."""
@@ -110,9 +117,7 @@ class AmplitudeEncoding(Encoding):
         )
 
     def undefined(self, inputs: Array, weights: Array) -> Array:
-        return np.broadcast_to(
-            (real_dot(inputs, inputs) < LEAST_SQUARED_NORM)[:, None], inputs.shape
-        )
+        return unnormalisable(inputs)
 
     def measured(self, effects: Effects, weights: Array) -> QuadraticForms:
         return QuadraticForms(self, effects, weights)
@@ -150,20 +155,6 @@ class QuadraticForms(MeasuredEncoding):
 def _normalisation_gradient(units: Array, inverse_norms: Array, cotangents: Array) -> Array:
     """The gradient in x, from the real cotangent of `units` = x/‖x‖."""
     return (cotangents - real_dot(units, cotangents)[:, None] * units) * (2 * inverse_norms)
-
-
-def _require_amplitudes(features: Array) -> None:
-    """Refuse rows that cannot be normalised."""
-    for rows in chunks(*features.shape):
-        squares = np.einsum("ij,ij->i", features[rows], features[rows])
-        if squares.min() < LEAST_SQUARED_NORM or squares.max() > 1 / LEAST_SQUARED_NORM:
-            valid = (squares >= LEAST_SQUARED_NORM) & (squares <= 1 / LEAST_SQUARED_NORM)
-            row = rows.start + int(valid.argmin())
-            fault = "too small or large to normalise" if features[row].any() else "a zero vector"
-            raise ValueError(
-                f"X[{row}] is {fault}, so amplitude encoding gives it no state. Drop the row, or "
-                "shift or rescale the features."
-            )
 
 
 def _loader_and_positions(leaves: list[Leaf], features: Sequence[Parameter]) -> tuple[int, Array]:

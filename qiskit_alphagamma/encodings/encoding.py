@@ -76,6 +76,21 @@ class Encoding(ABC):
             )
         return self
 
+    def as_gates(self) -> Encoding:
+        """An encoding of the same states whose `circuit` has the same gates for every input."""
+        raise ValueError(
+            f"{type(self).__name__} has no gates that prepare its states, so no device can run "
+            "it. Use a classifier whose encoding is a circuit of features."
+        )
+
+    def with_circuit(self, circuit: QuantumCircuit) -> Encoding:
+        """What `as_gates` gave, with other gates of the same `features` and of no weights."""
+        raise NotImplementedError(f"{type(self).__name__} has no gates to replace.")
+
+    def circuit_features(self, inputs: Array) -> Array:
+        """The value of each of `features`, for each of the checked `inputs`."""
+        return inputs
+
     def restriction(self, qubits: Qubits) -> tuple[Qubits, Encoding]:
         """Some qubits, `qubits` among them, and an encoding on those alone.
 

@@ -12,16 +12,19 @@ from ...classifiers.threat import NORMS
 from ...encodings.amplitude import AmplitudeEncoding
 from ...encodings.circuit import CircuitEncoding
 from ...encodings.encoding import Encoding
+from ...encodings.preparation import PreparedEncoding
 from ...operators.arrays import Array
 from ...operators.tolerances import ROUNDING
 from .amplitude import AmplitudeProver
 from .first_order import FirstOrderProver
+from .preparation import PreparationProver
 from .prover import Prover
 
 # By exact type: a subclass may encode differently, so it inherits no proof.
 _PROVERS: dict[type[Encoding], Callable[[Model, Any], Prover]] = {
     AmplitudeEncoding: AmplitudeProver,
     CircuitEncoding: FirstOrderProver,
+    PreparedEncoding: PreparationProver,
 }
 
 
