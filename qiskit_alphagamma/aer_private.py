@@ -14,8 +14,12 @@ from typing import Any
 from qiskit import QuantumCircuit
 from qiskit.circuit import Delay, Instruction, ParameterExpression
 from qiskit_aer.backends.aerbackend import AerBackend
+from qiskit_aer.backends.backend_utils import BASIS_GATES
 from qiskit_aer.noise import NoiseModel, QuantumError, RelaxationNoisePass
 from qiskit_aer.noise.errors.base_quantum_error import BaseQuantumError
+
+#: The gates that Aer runs as they are.
+NATIVE_GATES = frozenset(BASIS_GATES["automatic"])
 
 
 class LazyQuantumError(QuantumError):  # type: ignore[misc]
@@ -61,7 +65,12 @@ def delay_errors(model: NoiseModel, delay: Instruction, qubit: int) -> list[Any]
     circuit = QuantumCircuit(qubit + 1)
     circuit.append(delay, [qubit])
     added = [item.operation for item in passes.run(circuit).data]
-    return [op._quantum_error for op in added if op.name == "quantum_channel"]
+    return [appended_error(op) for op in added if op.name == "quantum_channel"]
+
+
+def appended_error(instruction: Instruction) -> Any:
+    """The error that a circuit holds as the instruction "quantum_channel"."""
+    return instruction._quantum_error
 
 
 def target_labels(model: Any) -> list[Any] | None:
