@@ -46,6 +46,29 @@ class Classifier(ABC):
         targets = one_hot(label_indices(self, y, len(inputs)), scorer.num_classes)
         return scorer.gradient(inputs, lambda p, rows: cross_entropy_cotangent(targets[rows], p))[1]
 
+    def with_preprocessing(self, transformer: Any) -> Classifier:
+        """This classifier behind a fitted scikit-learn transformer, where its kind allows that."""
+        raise TypeError(
+            f"A {type(self).__name__} cannot take preprocessing. Give it to the classifier that "
+            "this one is made from, with its with_preprocessing."
+        )
+
+
+def as_classifier(clf: Any) -> Any:
+    """A fitted estimator, or a pipeline or search that ends in one, as a classifier of raw inputs.
+
+    Every public function begins with this. Anything else is returned as it is.
+    """
+    if isinstance(clf, Classifier):
+        return clf
+    if hasattr(clf, "to_classifier"):
+        return clf.to_classifier()
+    if hasattr(clf, "best_estimator_"):
+        return as_classifier(clf.best_estimator_)
+    if hasattr(clf, "named_steps") and isinstance(last := as_classifier(clf[-1]), Classifier):
+        return last.with_preprocessing(clf[:-1]) if len(clf) > 1 else last
+    return clf
+
 
 def scorer_of(clf: Any) -> Scorer:
     """The numerical side of any classifier."""

@@ -68,6 +68,7 @@ class AmplitudeEncoding(Encoding):
 
     circuit: QuantumCircuit
     num_features: int
+    ignores_length = True
 
     def __init__(
         self,

@@ -41,6 +41,8 @@ class Encoding(ABC):
     #: Whether the states can be mixed where the inputs are not.
     is_noisy = False
     uses_weights = False
+    #: Whether a positive factor on a row of features leaves its state as it is.
+    ignores_length = False
 
     @abstractmethod
     def load(self, inputs: Array, weights: Array) -> Array:
