@@ -44,6 +44,13 @@ def real_dot(left: Array, right: Array) -> Array:
     return np.vecdot(left, right).real
 
 
+def intensities(amplitudes: Array) -> Array:
+    """The squared modulus of each entry."""
+    if amplitudes.dtype.kind != "c":
+        return amplitudes**2
+    return amplitudes.real**2 + amplitudes.imag**2
+
+
 def product(rows: Array, matrix: Array) -> Array:
     """`rows @ matrix`, without the complex copy that NumPy makes of a large real `matrix`."""
     if rows.dtype.kind == "c" and matrix.dtype.kind != "c":

@@ -4,12 +4,8 @@ from __future__ import annotations
 
 import numpy as np
 
-from .arrays import Array
+from .arrays import Array, intensities
 from .effects import Effects, Pullback, Spectrum
-
-
-def _intensities(vectors: Array) -> Array:
-    return vectors.real**2 + vectors.imag**2
 
 
 class DiagonalSpectrum(Spectrum):
@@ -21,7 +17,7 @@ class DiagonalSpectrum(Spectrum):
         self._starts = np.searchsorted(self._group[self._order], np.arange(len(self.values)))
 
     def populations(self, vectors: Array) -> Array:
-        return np.add.reduceat(_intensities(vectors)[:, self._order], self._starts, axis=1)
+        return np.add.reduceat(intensities(vectors)[:, self._order], self._starts, axis=1)
 
     def transform(self, vectors: Array, factors: Array) -> Array:
         return vectors * factors[:, self._group]
@@ -43,7 +39,7 @@ class DiagonalEffects(Effects):
         def pull(coefficients: Array) -> Array:
             return (coefficients @ self.table) * vectors
 
-        return _intensities(vectors) @ self.table.T, pull
+        return intensities(vectors) @ self.table.T, pull
 
     def spectrum(self, coefficients: Array) -> Spectrum:
         return DiagonalSpectrum(coefficients @ self.table)

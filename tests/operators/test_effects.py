@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from qiskit import QuantumCircuit
 from qiskit.quantum_info import (
     DensityMatrix,
     Kraus,
@@ -17,6 +18,7 @@ from qiskit_alphagamma.operators import local
 from qiskit_alphagamma.operators.dense import DenseEffects
 from qiskit_alphagamma.operators.diagonal import DiagonalEffects
 from qiskit_alphagamma.operators.low_rank import LowRankEffects
+from qiskit_alphagamma.operators.product import ProductEffects
 from qiskit_alphagamma.operators.registers import reduced_states
 from qiskit_alphagamma.operators.rotated import RotatedEffects
 from qiskit_alphagamma.operators.stages import Depolarizer, LocalChannel, MeasurePrepare
@@ -59,6 +61,21 @@ def rotated(rng):
     return RotatedEffects(MatrixUnitary(unitary), inner), unitary.conj().T @ matrices @ unitary
 
 
+def product(rng, bases=3, width=3, real=False):
+    angles = rng.uniform(-3, 3, (bases, width, 2)) * [1, not real]
+    shares = rng.dirichlet(np.ones(bases))
+    tables = rng.dirichlet(np.ones(3), (bases, 2**width)).swapaxes(1, 2)
+    matrices = 0
+    for axes, share, table in zip(angles, shares, tables, strict=True):
+        circuit = QuantumCircuit(width)
+        for qubit, (theta, phi) in enumerate(axes):
+            circuit.rz(-phi, qubit)
+            circuit.ry(-theta, qubit)
+        unitary = Operator(circuit).data
+        matrices += share * unitary.conj().T @ (table[:, :, None] * unitary)
+    return ProductEffects(angles, shares, tables), matrices
+
+
 def placed(rng, form):
     inner, matrices = form(rng, 4)
     full = [Operator(np.eye(8)).compose(Operator(m), [2, 0]).data for m in matrices]
@@ -72,6 +89,9 @@ FORMS = {
     "real low rank": lambda rng: low_rank(rng, real=True),
     "full rank": lambda rng: low_rank(rng, 8),
     "rotated": rotated,
+    "product": product,
+    "one product": lambda rng: product(rng, bases=1),
+    "real product": lambda rng: product(rng, real=True),
     "local dense": lambda rng: placed(rng, dense),
     "local diagonal": lambda rng: placed(rng, diagonal),
 }
@@ -98,6 +118,13 @@ def test_effects(rng, form):
     close(effects.apply(vectors, c), np.einsum("nk,kab,nb->na", c, matrices, vectors))
     close(effects.mean_eigenvalues(), np.einsum("kaa->k", matrices) / 8)
     close(effects.mixed(c).matrices, np.einsum("jk,kab->jab", c, matrices))
+
+
+def test_product_effects_on_more_qubits_than_one_group(rng):
+    effects, matrices = product(rng, width=5)
+    vectors, c = pure_states(rng, 600, 32), rng.normal(size=(600, 3))
+    close(effects.matrices, matrices)
+    close(effects.apply(vectors, c), np.einsum("nk,kab,nb->na", c, matrices, vectors))
 
 
 def test_spectrum(rng, form):
