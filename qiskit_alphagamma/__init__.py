@@ -17,6 +17,7 @@ from .classifiers.readout import Readout
 from .defences.alpha_gamma import AlphaGammaChannel
 from .defences.training import train
 from .encodings.amplitude import amplitude_encoding
+from .one_vs_one import OneVsOneClassifier
 from .privacy.calibration import NoiseCalibration, calibrate_noise
 from .privacy.characterization import Characterization, characterize, characterize_noise
 from .privacy.loss import PrivacyLoss, privacy_loss
@@ -71,6 +72,7 @@ __all__ = [
     "DefenceResult",
     "DepolarizingChannel",
     "NoiseCalibration",
+    "OneVsOneClassifier",
     "PrivacyLoss",
     "QuantumClassifier",
     "Readout",

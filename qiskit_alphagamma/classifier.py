@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from qiskit import QuantumCircuit
@@ -20,6 +20,9 @@ from .classifiers.specification import Specification, check_weights
 from .encodings.encoding import Encoding
 from .importers.circuits import join_circuits, split_circuit
 from .operators.arrays import Array, Qubits, frozen
+
+if TYPE_CHECKING:
+    from .one_vs_one import OneVsOneClassifier
 
 
 @dataclass(frozen=True, eq=False, init=False, repr=False)
@@ -91,18 +94,62 @@ class QuantumClassifier(Classifier):
         return from_specification(specification, classes)
 
     @classmethod
-    def from_qiskit_ml(cls, model: Any) -> QuantumClassifier:
+    def from_qiskit_ml(cls, model: Any) -> QuantumClassifier | OneVsOneClassifier:
         """A classifier that equals a trained model of qiskit-machine-learning, labels included.
 
         Args:
             model: A ``VQC``, or a ``NeuralNetworkClassifier`` over a sampler or estimator network.
+                Or a ``QSVC``, ``PegasosQSVC`` or scikit-learn ``SVC`` over a fidelity kernel, which
+                with more than two classes gives a `OneVsOneClassifier`.
 
         Raises:
             ValueError: Where the result differs from ``model`` on probe inputs, with the cause.
         """
+        from .importers.kernels import import_kernel_model, is_kernel_model
         from .importers.qiskit_ml import import_model
+        from .one_vs_one import OneVsOneClassifier
 
-        return from_specification(import_model(model))
+        if not is_kernel_model(model):
+            return from_specification(import_model(model))
+        specification, classes, scales = import_kernel_model(model)
+        clf = from_specification(specification)
+        return clf if len(classes) == 2 else OneVsOneClassifier(clf, classes, scales)
+
+    @classmethod
+    def from_pennylane(
+        cls,
+        qnode: Any,
+        num_features: int,
+        *,
+        weights: Mapping[str, Any],
+        inputs: str = "inputs",
+        head: Any = None,
+        bias: Any = None,
+        classes: Sequence[Any] | None = None,
+    ) -> QuantumClassifier:
+        """A classifier that equals a trained PennyLane QNode, with its wire i as qubit i.
+
+        One expectation gives class 1 where it is positive. Of several, or of probabilities, the
+        largest wins.
+
+        Args:
+            qnode: It returns one ``qml.probs``, or one or more ``qml.expval``.
+            num_features: The length of a sample.
+            weights: The value of each other argument, by name. Floats stay trainable, flattened in
+                this order, unless the QNode needs them as numbers, as in a matrix.
+            inputs: The name of the argument that takes a sample, or a batch of them.
+            head: A matrix (classes, outputs) that follows the QNode, as in `Readout.linear`.
+            bias: What is then added to each score.
+            classes: The label of each class.
+
+        Raises:
+            ValueError: For a step that cannot be followed, or where the result differs from
+                ``qnode`` on probe inputs, with the cause.
+        """
+        from .importers.pennylane.qnode import import_qnode
+
+        specification = import_qnode(qnode, num_features, weights, inputs, head, bias)
+        return from_specification(specification, classes)
 
     @property
     def encoding(self) -> QuantumCircuit | None:
@@ -170,6 +217,14 @@ class QuantumClassifier(Classifier):
     @property
     def _scorer(self) -> Model:
         return model_of(self)
+
+    def decision_function(self, X: Any) -> Array:
+        """The scores of the readout, in the units of its observables or of the imported model.
+
+        Of two classes, it is the second's score less the first's, shape (N,). Of more, it is each
+        score less their mean, shape (N, K).
+        """
+        return self.readout.scores_of(self.predict_proba(X))
 
     def with_noise(
         self, noise: Any, *, order: str | None = None, qubits: Sequence[int] | None = None

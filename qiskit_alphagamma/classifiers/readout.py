@@ -2,29 +2,33 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
 import numpy as np
-from qiskit.quantum_info import Pauli, SparseObservable, SparsePauliOp
 
 from ..arguments import check_integer, check_qubits
 from ..operators.arrays import Array, Qubits, dagger, frozen, qubit_count
 from ..operators.dense import DenseEffects
 from ..operators.diagonal import DiagonalEffects
 from ..operators.effects import Effects
-from ..operators.limits import require_dense, require_memory, require_width
+from ..operators.limits import require_memory, require_width
 from ..operators.rotated import QubitTurns, RotatedEffects
+from .observables import (
+    INPUT_TOLERANCE,
+    Observables,
+    check_head,
+    combine,
+    hermitian,
+    largest_expectation,
+)
 
 TO_Z_BASIS = {
     "X": np.array([[1, 1], [1, -1]]) / 2**0.5,
     "Y": np.array([[1, -1j], [1, 1j]]) / 2**0.5,
 }
-# Loose enough for single precision; what passes is then made exact.
-_TOLERANCE = 1e-6
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -38,6 +42,8 @@ class Readout:
         basis: With a table, the Pauli that is measured on each of ``indices``.
         joint: Without a table, the effects on ``indices``, in any form.
         width: The number of qubits of an observable or POVM that was given without ``indices``.
+        score_scale: The difference of two classes' scores, over that of their probabilities. The
+            scores are the expectations that the readout was built from, or else the probabilities.
     """
 
     indices: Qubits
@@ -45,6 +51,7 @@ class Readout:
     basis: str | None = None
     joint: Effects | None = None
     width: int = 0
+    score_scale: float = 1.0
 
     @classmethod
     def qubits(cls, indices: Sequence[int], num_classes: int | None = None) -> Readout:
@@ -109,39 +116,36 @@ class Readout:
                 Hermitian matrix, in Qiskit's qubit order.
             indices: The qubits that it acts on; the lowest ones by default.
         """
-        if isinstance(op, SparseObservable):
-            op = SparsePauliOp.from_sparse_observable(op)
-        if not isinstance(op, str | Pauli | SparsePauliOp):
-            (matrix,) = _hermitian("op", [op])
-            return cls.povm(
-                _two_effects(matrix, np.eye(len(matrix)), np.linalg.eigvalsh(matrix)), indices
-            )
-        if isinstance(op, str) and not re.fullmatch("[+-]?[IXYZ]+", op):
-            raise ValueError(f"op={op!r} is no Pauli label. Write one such as 'ZIX'.")
-        terms = SparsePauliOp(op).simplify(atol=0)
-        coefficients = _hermitian("op", [np.diag([c, c]) for c in terms.coeffs])[:, 0, 0].real
-        x, z = terms.paulis.x, terms.paulis.z
-        support = np.flatnonzero((x | z).any(axis=0)).tolist() or [0]
-        letters = np.array(list("IXZY"))[x + 2 * z][:, support]
-        bases = [set(column) - {"I"} or {"Z"} for column in letters.T]
-        wires = range(terms.num_qubits) if indices is None else check_qubits("indices", indices)
-        if len(wires) != terms.num_qubits:
-            raise ValueError(f"indices={indices} must list the {terms.num_qubits} qubits of op.")
-        measured = _measured([wires[qubit] for qubit in support])
-        width = terms.num_qubits if indices is None else 0
-        if any(len(basis) > 1 for basis in bases):
-            require_dense(len(support), "An observable with two different Paulis on one qubit")
-            matrix = SparsePauliOp(
-                ["".join(row[::-1]) for row in letters], coefficients
-            ).to_matrix()
-            return replace(cls.observable(matrix, measured), width=width)
-        outcomes, values = np.arange(2 ** len(support)), np.zeros(2 ** len(support))
-        for mask, coefficient in zip(
-            (letters != "I") @ 2 ** np.arange(len(support)), coefficients, strict=True
+        return readout_of("op", combine("op", [op], *check_head(None, None, 1)), indices)
+
+    @classmethod
+    def linear(
+        cls,
+        observables: Sequence[Any],
+        weights: Any = None,
+        bias: Any = None,
+        *,
+        indices: Sequence[int] | None = None,
+    ) -> Readout:
+        """The class with the largest of the scores ``weights @ ⟨observables⟩ + bias``.
+
+        Of K classes, k has the probability ``1/K + (score k − the mean score)/s``, with the least s
+        for which that is a measurement. A single score gives class 1 where it is positive.
+
+        Args:
+            observables: m of what `observable` takes, all on the same number of qubits.
+            weights: Shape (K, m), as in ``torch.nn.Linear``. By default the identity.
+            bias: Shape (K,). By default 0.
+            indices: The qubits that the observables act on; the lowest ones by default.
+        """
+        if (
+            isinstance(observables, str)
+            or not hasattr(observables, "__len__")
+            or not len(observables)
         ):
-            values += coefficient * (1 - 2.0 * (np.bitwise_count(outcomes & mask) & 1))
-        table = frozen(_two_effects(values, np.ones(1), values))
-        return cls(measured, table, "".join(basis.pop() for basis in bases), width=width)
+            raise ValueError(f"observables={observables!r} must be a list, such as ['IZ', 'ZI'].")
+        head = check_head(weights, bias, len(observables))
+        return readout_of("observables", combine("observables", observables, *head), indices)
 
     @classmethod
     def povm(cls, effects: Any, indices: Sequence[int] | None = None) -> Readout:
@@ -151,7 +155,7 @@ class Readout:
             effects: Two or more positive matrices that sum to the identity.
             indices: The qubits that they act on; the lowest ones by default.
         """
-        matrices = _hermitian("effects", effects)
+        matrices = hermitian("effects", effects)
         count, dim = matrices.shape[:2]
         measured = _measured(range(qubit_count(dim)) if indices is None else indices)
         if count < 2 or 2 ** len(measured) != dim:
@@ -161,7 +165,7 @@ class Readout:
             )
         least = np.linalg.eigvalsh(matrices).min()
         excess = abs(matrices.sum(axis=0) - np.eye(dim)).max()
-        if max(-least, excess) > _TOLERANCE:
+        if max(-least, excess) > INPUT_TOLERANCE:
             raise ValueError(
                 f"effects must be positive and sum to the identity, but their least eigenvalue is "
                 f"{least:.3g} and their sum is off by {excess:.3g}. Normalise them."
@@ -194,6 +198,17 @@ class Readout:
     def num_classes(self) -> int:
         return self.effects.num_classes
 
+    def scores_of(self, probabilities: Array) -> Array:
+        """Of two classes, the second's score less the first's. Of more, each less their mean."""
+        if self.num_classes == 2:
+            return self.score_scale * (probabilities[:, 1] - probabilities[:, 0])
+        return self.score_scale * (probabilities - 1 / self.num_classes)
+
+    def probabilities_of(self, scores: Array) -> Array:
+        """The class probabilities (N, K) of states that have these scores (N, K)."""
+        excess = scores - scores.mean(axis=1, keepdims=True)
+        return 1 / self.num_classes + excess / self.score_scale
+
     def before_basis_change(self, effects: Effects) -> Effects:
         """`effects` on ``indices`` as seen before each qubit is turned to the Z basis."""
         assert self.basis is not None
@@ -210,27 +225,17 @@ def _measured(indices: Any) -> Qubits:
     return measured
 
 
-def _hermitian(name: str, operators: Any) -> Array:
-    try:
-        matrices = np.array(
-            [op.to_matrix() if hasattr(op, "to_matrix") else op for op in operators], complex
-        )
-    except (TypeError, ValueError) as error:
-        raise ValueError(
-            f"{name} must be made of numeric square matrices of one size: {error}"
-        ) from None
-    if matrices.ndim != 3 or not 2 <= matrices.shape[1] == matrices.shape[2] == 2 ** qubit_count(
-        matrices.shape[1]
-    ):
-        raise ValueError(f"{name} has shape {matrices.shape[1:]}; it must be 2ⁿ × 2ⁿ for n qubits.")
-    require_dense(qubit_count(matrices.shape[1]), name)
-    if not abs(matrices - dagger(matrices)).max() <= _TOLERANCE * abs(matrices).max():
-        raise ValueError(f"{name} must be finite and Hermitian.")
-    return (matrices + dagger(matrices)) / 2
-
-
-def _two_effects(observable: Array, identity: Array, eigenvalues: Array) -> Array:
-    norm = abs(eigenvalues).max()
-    if norm == 0:
-        raise ValueError("op is zero, so it tells no classes apart. Pass another observable.")
-    return np.array([identity - observable / norm, identity + observable / norm]) / 2
+def readout_of(
+    name: str, observables: Observables, indices: Any = None, least_scale: float = 0.0
+) -> Readout:
+    """The readout of the largest expectation, with a `score_scale` of at least `least_scale`."""
+    operators, basis, support, width = observables
+    wires = range(width) if indices is None else check_qubits("indices", indices)
+    if len(wires) != width:
+        raise ValueError(f"indices={indices} must list the {width} qubits of {name}.")
+    measured = _measured([wires[qubit] for qubit in support])
+    effects, scale = largest_expectation(name, operators, least_scale)
+    readout = (
+        Readout(measured, frozen(effects), basis) if basis else Readout.povm(effects, measured)
+    )
+    return replace(readout, width=width if indices is None else 0, score_scale=scale)

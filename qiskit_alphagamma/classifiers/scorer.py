@@ -13,6 +13,8 @@ from ..operators.arrays import Array
 
 #: Takes the probabilities of the samples in a slice to the coefficients c of the loss Σ_k c_k p_k.
 Cotangent: TypeAlias = Callable[[Array, slice], Array]
+#: Below this, a probability is rounding error.
+LEAST_PROBABILITY = 1e-15
 
 
 class Scorer(ABC):
@@ -67,5 +69,4 @@ class Scorer(ABC):
 
 def cross_entropy_cotangent(targets: Array, probabilities: Array) -> Array:
     """The derivative of -Σ targets·ln(probabilities) in the probabilities."""
-    # Below this, a probability is rounding error.
-    return targets / np.minimum(-probabilities, -1e-15)
+    return targets / np.minimum(-probabilities, -LEAST_PROBABILITY)

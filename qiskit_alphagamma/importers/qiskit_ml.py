@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import warnings
 from collections.abc import Callable
 from dataclasses import dataclass, replace
@@ -14,17 +15,15 @@ from qiskit.exceptions import QiskitError
 from ..aer_private import target_labels
 from ..classifiers.labels import check_classes
 from ..classifiers.model import Model
+from ..classifiers.observables import check_head
 from ..classifiers.readout import Readout
 from ..classifiers.specification import Specification
 from ..operators.arrays import Array
 from .circuits import split_circuit
+from .primitives import refuse_remote, shots_of
+from .probes import DEVIATIONS, EXACT, FALSE_ALARM, agree, probe_inputs, require_agreement
 from .qiskit_ml_readouts import before_layout, estimator_readout, observables_of, sampler_readout
 
-_NUM_PROBES = 12
-# The package's exact sampler rounds each outcome's probability by up to 1e-12.
-_SAMPLER_ERROR = 1e-8
-# A right import fails a comparison by chance about this rarely: six standard deviations.
-_FALSE_ALARM, _DEVIATIONS = 2e-9, 6
 _EXACT_PRIMITIVE = (
     "Set model.neural_network.{0} to qiskit_machine_learning.primitives.QML{1}(), import again, "
     "and attach any noise with with_noise."
@@ -46,12 +45,12 @@ class _Source:
 def import_model(model: Any) -> Specification:
     """The specification of `QuantumClassifier.from_qiskit_ml`."""
     network = getattr(model, "neural_network", None)
-    kind = next((name for name in ("sampler", "estimator") if hasattr(network, name)), None)
+    kind = _kind(network)
     if network is None or kind is None or not hasattr(model, "num_classes"):
         raise TypeError(
-            "model must be a VQC, or a NeuralNetworkClassifier over a SamplerQNN or EstimatorQNN, "
-            f"got {type(model).__name__}. For a network alone, give its circuit, input_params and "
-            "weight_params to QuantumClassifier.from_circuit."
+            "model must be a VQC, a NeuralNetworkClassifier over a SamplerQNN or EstimatorQNN, a "
+            f"QSVC or a PegasosQSVC, got {type(model).__name__}. For a network alone, give its "
+            "circuit, input_params and weight_params to QuantumClassifier.from_circuit."
         )
     try:
         weights = model.weights
@@ -63,27 +62,48 @@ def import_model(model: Any) -> Specification:
             f"model has {network.num_inputs} inputs and the output shape {shape}, but a "
             "classifier needs input_params, and outputs that tell classes apart."
         )
+    classes = _classes(model, max(2, math.prod(shape)))
+    head = check_head(None, None, shape[0])[0] if kind == "estimator" else None
+    return replace(_import(network, weights, head), classes=classes)
+
+
+def import_network(network: Any, weights: Array) -> tuple[Specification, Array | None]:
+    """A classifier, and a matrix that takes its probabilities to the outputs of `network`.
+
+    The matrix is None where they are the same.
+    """
+    kind = _kind(network)
+    if kind is None or not network.num_inputs:
+        raise ValueError(
+            f"A TorchConnector must hold a SamplerQNN or an EstimatorQNN that has input_params, "
+            f"but one holds a {type(network).__name__} with {network.num_inputs} inputs."
+        )
+    if kind == "sampler":
+        return _import(network, weights, None), None
+    # Probabilities tell only differences of scores, so one more class has the score 0.
+    (count,) = network.output_shape
+    specification = _import(network, weights, np.eye(count + 1, count, -1))
+    differences = np.vstack([-np.ones(count), np.eye(count)])
+    return specification, specification.readout.score_scale * differences
+
+
+def _kind(network: Any) -> str | None:
+    return next((name for name in ("sampler", "estimator") if hasattr(network, name)), None)
+
+
+def _import(network: Any, weights: Array, head: Array | None) -> Specification:
+    """`head` takes an estimator network's outputs to the scores. A sampler network has none."""
+    kind = "sampler" if head is None else "estimator"
     remedy = _EXACT_PRIMITIVE.format(kind, kind.title())
-    _refuse_remote(getattr(network, kind), remedy)
-    source = _sampler_source(network) if kind == "sampler" else _estimator_source(network)
+    refuse_remote(getattr(network, kind), remedy)
+    source = _sampler_source(network) if head is None else _estimator_source(network, head)
     circuit = network.circuit
     readout = before_layout(source.readout, circuit)
-    specification = replace(
-        split_circuit(circuit, network.input_params, network.weight_params, weights, readout),
-        classes=_classes(model, readout.num_classes),
+    specification = split_circuit(
+        circuit, network.input_params, network.weight_params, weights, readout
     )
     _compare(specification.compile(), network, source, remedy)
     return specification
-
-
-def _refuse_remote(primitive: Any, remedy: str) -> None:
-    backend = getattr(primitive, "backend", None)
-    backend = backend() if callable(backend) else backend
-    if hasattr(backend, "service"):
-        raise ValueError(
-            "model runs on a remote device, where checking the import would submit jobs to your "
-            f"account. {remedy}"
-        )
 
 
 def _classes(model: Any, count: int) -> Array:
@@ -106,31 +126,29 @@ def _classes(model: Any, count: int) -> Array:
 def _sampler_source(network: Any) -> _Source:
     from scipy.stats import binom
 
-    # Samplers keep their number of shots in different places, but all report it.
-    trial = QuantumCircuit(1)
-    trial.measure_all()
-    shots = network.sampler.run([trial]).result()[0].data.meas.num_shots
+    shots = shots_of(network.sampler)
     readout = sampler_readout(network, is_exact=shots is None)
     if shots is None:
         return _Source(readout, np.asarray, np.zeros_like, "is exact")
 
     def allowance(probabilities: Array) -> Array:
-        ends = np.array(binom.interval(1 - _FALSE_ALARM, shots, probabilities)) / shots
+        ends = np.array(binom.interval(1 - FALSE_ALARM, shots, probabilities)) / shots
         return abs(ends - probabilities).max(axis=0)
 
     return _Source(readout, np.asarray, allowance, f"takes {shots} shots")
 
 
-def _estimator_source(network: Any) -> _Source:
+def _estimator_source(network: Any, head: Array) -> _Source:
     # The package's exact estimator ignores the precision that the network asks for.
     asked = network.default_precision
     trial = network.estimator.run([(QuantumCircuit(1), "Z")], precision=asked).result()[0]
     precision = trial.metadata.get("target_precision", asked) or 0
     observables = observables_of(network)
-    readout, matrix = estimator_readout(observables)
+    readout = estimator_readout(observables, head)
+    matrix = readout.probabilities_of(head.T) - 1 / len(head)
     # An estimator that counts shots has this precision in each term, not in their sum.
     spreads = precision * np.array([max(1, abs(each.coeffs).sum()) for each in observables])
-    allowed = _DEVIATIONS * np.sqrt(spreads**2 @ matrix**2)
+    allowed = DEVIATIONS * np.sqrt(spreads**2 @ matrix**2)
     return _Source(
         readout,
         lambda expectations: 1 / readout.num_classes + expectations @ matrix,
@@ -139,23 +157,10 @@ def _estimator_source(network: Any) -> _Source:
     )
 
 
-def _probes(model: Model) -> Array:
-    """Random inputs at which every angle is defined, from the widest range that has some."""
-    count, rng = model.require_features("An import"), np.random.default_rng(0)
-    for low, high in ((-np.pi, np.pi), (0, 1), (1, 100)):
-        inputs = rng.uniform(low, high, (_NUM_PROBES, count))
-        if not model.undefined(inputs).any():
-            return inputs
-    raise ValueError(
-        "The model's angles are undefined on the probe inputs, so the import cannot be checked. "
-        "Import the circuit with QuantumClassifier.from_circuit, and compare on your own data."
-    )
-
-
 def _compare(model: Model, network: Any, source: _Source, remedy: str) -> None:
-    inputs = _probes(model)
+    inputs = probe_inputs(model)
     ours = model.probabilities(inputs)
-    allowed = source.allowance(ours) + _SAMPLER_ERROR
+    allowed = source.allowance(ours) + EXACT
 
     def theirs(rows: Array) -> Array:
         try:
@@ -167,28 +172,22 @@ def _compare(model: Model, network: Any, source: _Source, remedy: str) -> None:
             ) from error
         return source.to_probabilities(outputs.todense() if network.sparse else outputs)
 
-    if (abs(theirs(inputs) - ours) <= allowed).all():
+    if agree(theirs(inputs), ours, allowed):
         return
     singles = np.concatenate([theirs(row[None]) for row in inputs])
-    excess = abs(singles - ours) - allowed
-    if (excess <= 0).all():
+    if agree(singles, ours, allowed):
         warnings.warn(
             "model gives other outputs for a batch than for its rows one at a time, as a "
             "SamplerQNN does when its classical register is not named 'meas': it gives every row "
             "the batch's mean. The imported classifier equals it on single rows. Training in "
             "batches had the same fault, so rename the register and train again.",
-            stacklevel=4,
+            stacklevel=5,
         )
         return
-    row, column = np.unravel_index(excess.argmax(), excess.shape)
     cause = (
         "Its outputs do not sum to 1: it drops outcomes with more bits than it has qubits."
-        if abs(singles[row].sum() - 1) > 1e-6
+        if abs(singles.sum(axis=1) - 1).max() > 1e-6
         else f"Its primitive is noisy, or its network does more than run the circuit. {remedy}"
     )
-    raise ValueError(
-        f"model differs from its own circuit. On the input {inputs[row, :8].round(3).tolist()} it "
-        f"gives class {column} the probability {singles[row, column]:.6g}, and the circuit gives "
-        f"{ours[row, column]:.6g}; a primitive that {source.accuracy} explains a gap of at most "
-        f"{allowed[row, column]:.2g}. {cause}"
-    )
+    accuracy = f"a primitive that {source.accuracy}"
+    require_agreement("model", inputs, singles, ours, allowed, accuracy, cause)

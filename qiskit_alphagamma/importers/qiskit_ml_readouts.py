@@ -13,15 +13,16 @@ from typing import Any
 import numpy as np
 from qiskit import QuantumCircuit
 from qiskit.primitives import ObservablesArray
-from qiskit.quantum_info import PauliList, SparsePauliOp
+from qiskit.quantum_info import SparsePauliOp
 
-from ..classifiers.readout import Readout
-from ..operators.arrays import Array, Qubits, frozen
-from ..operators.limits import require_dense, require_width
+from ..classifiers.observables import combine
+from ..classifiers.readout import Readout, readout_of
+from ..operators.arrays import Array, Qubits
+from ..operators.limits import require_width
 from .circuits import logical_wires, without_final_measurements
 
 # The call of from_qiskit_ml, as seen from a helper of this module's functions.
-_USERS_FRAME = 6
+_USERS_FRAME = 7
 
 
 def sampler_readout(network: Any, *, is_exact: bool) -> Readout:
@@ -33,6 +34,11 @@ def sampler_readout(network: Any, *, is_exact: bool) -> Readout:
     for place, wire in enumerate(bits):
         if wire is not None:
             outcomes |= (values >> wires.index(wire) & 1) << place
+    if len(network.output_shape) > 1:
+        raise ValueError(
+            f"The model has the output shape {network.output_shape}. Give it an interpret that "
+            "returns one integer, and reshape its outputs afterwards."
+        )
     (count,) = network.output_shape
     classes = np.ravel([network.interpret(outcome) for outcome in outcomes.tolist()]).astype(int)
     if len(classes) != len(values) or not 0 <= classes.min() <= classes.max() < count:
@@ -101,44 +107,11 @@ def _support(observables: list[SparsePauliOp]) -> Qubits:
     return tuple(np.flatnonzero(used).tolist()) or (0,)
 
 
-def estimator_readout(observables: list[SparsePauliOp]) -> tuple[Readout, Array]:
-    """The readout, and the matrix A with ``probabilities = 1/K + expectations @ A``."""
-    if len(observables) > 1:
-        return _largest_expectation(observables)
-    readout = Readout.observable(observables[0])
-    # The effects differ by O/‖O‖, and the mean square of O's eigenvalues is that of its terms.
-    effects = readout.matrices if readout.table is None else readout.table
-    assert effects is not None
-    mean_square = np.sum(abs(effects[1] - effects[0]) ** 2) / effects.shape[1]
-    norm = np.linalg.norm(observables[0].coeffs) / np.sqrt(mean_square)
-    return readout, np.array([[-0.5, 0.5]]) / norm
-
-
-def _largest_expectation(observables: list[SparsePauliOp]) -> tuple[Readout, Array]:
-    """Effects I/K + (O_k − mean O)/s, whose likeliest class has the largest expectation.
-
-    s is the least number from 1 up that makes them positive, so a POVM stays as it is.
-    """
-    wires, count = _support(observables), len(observables)
-    local = [
-        SparsePauliOp(
-            PauliList.from_symplectic(o.paulis.z[:, wires], o.paulis.x[:, wires]), o.coeffs
-        )
-        for o in observables
-    ]
-    is_diagonal = not any(each.paulis.x.any() for each in local)
-    (require_width if is_diagonal else require_dense)(len(wires), "The model's measurement")
-    operators = np.array(
-        [o.to_matrix(sparse=True).diagonal().real if is_diagonal else o.to_matrix() for o in local]
-    )
-    excess = operators - operators.mean(axis=0)
-    scale = max(1, -count * (excess if is_diagonal else np.linalg.eigvalsh(excess)).min())
-    if is_diagonal:
-        table = np.maximum(1 / count + excess / scale, 0)
-        readout = Readout(wires, frozen(table), "Z" * len(wires))
-    else:
-        readout = Readout.povm(np.eye(2 ** len(wires)) / count + excess / scale, wires)
-    return readout, (np.eye(count) - 1 / count) / scale
+def estimator_readout(observables: list[SparsePauliOp], head: Array) -> Readout:
+    """The readout whose scores are `head` times the expectations."""
+    scores = combine("The model's observable", observables, head, np.zeros(len(head)))
+    # With a scale of at least 1, observables that are a POVM stay as they are.
+    return readout_of("The model's observable", scores, least_scale=float(len(observables) > 1))
 
 
 def before_layout(readout: Readout, circuit: QuantumCircuit) -> Readout:

@@ -7,6 +7,7 @@ from ..classifiers.noise import AttachedNoise
 from ..classifiers.readout import Readout
 from ..classifiers.specification import Specification
 from ..encodings.recognition import encoding_of
+from ..one_vs_one import OneVsOneClassifier, parts_of
 from .archive import Reader, Record, Writer
 from .circuits import read_circuit, write_circuit
 from .effects import build_effects, describe_effects
@@ -31,6 +32,7 @@ def describe_classifier(writer: Writer, clf: QuantumClassifier) -> Record:
             "basis": readout.basis,
             "joint": readout.joint and describe_effects(writer, readout.joint),
             "width": readout.width,
+            "score_scale": readout.score_scale,
         },
         "classes": writer.array(source.classes),
         "feature_names": source.feature_names,
@@ -57,6 +59,7 @@ def build_classifier(reader: Reader, record: Record) -> QuantumClassifier:
             basis=readout["basis"],
             joint=readout["joint"] and build_effects(reader, readout["joint"]),
             width=readout["width"],
+            score_scale=readout["score_scale"],
         ),
         classes=reader.optional_array(record["classes"]),
         physical_qubits=tuple(record["physical_qubits"]),
@@ -67,3 +70,17 @@ def build_classifier(reader: Reader, record: Record) -> QuantumClassifier:
         feature_names=None if names is None else tuple(names),
     )
     return from_specification(specification)
+
+
+def describe_vote(writer: Writer, vote: OneVsOneClassifier) -> Record:
+    measurement, classes, scales = parts_of(vote)
+    return {
+        "measurement": describe_classifier(writer, measurement),
+        "classes": writer.array(classes),
+        "scales": writer.array(scales),
+    }
+
+
+def build_vote(reader: Reader, record: Record) -> OneVsOneClassifier:
+    arrays = (reader.array(record[name]) for name in ("classes", "scales"))
+    return OneVsOneClassifier(build_classifier(reader, record["measurement"]), *arrays)

@@ -1,12 +1,17 @@
 """A measurement, in the smallest form that holds it."""
 
+from ..classifiers.kernel_effects import KernelEffects
 from ..operators.dense import DenseEffects
 from ..operators.effects import Effects
 from ..operators.low_rank import LowRankEffects
 from .archive import Reader, Record, Writer
 
+_KERNEL = "states", "coefficients", "offsets"
+
 
 def describe_effects(writer: Writer, effects: Effects) -> Record:
+    if isinstance(effects, KernelEffects):
+        return {name: writer.array(getattr(effects, name)) for name in _KERNEL}
     if low_rank := effects.as_low_rank():
         return {
             "basis": writer.array(low_rank.basis),
@@ -19,4 +24,6 @@ def describe_effects(writer: Writer, effects: Effects) -> Record:
 def build_effects(reader: Reader, record: Record) -> Effects:
     if "matrices" in record:
         return DenseEffects(reader.array(record["matrices"]))
+    if "states" in record:
+        return KernelEffects(*(reader.array(record[name]) for name in _KERNEL))
     return LowRankEffects(*(reader.array(record[name]) for name in ("basis", "cores", "outside")))

@@ -13,8 +13,9 @@ from zipfile import ZipFile
 
 from ..arguments import check_path
 from ..classifier import QuantumClassifier
+from ..one_vs_one import OneVsOneClassifier
 from .archive import FORMAT, VERSION, Reader, Writer
-from .classifiers import build_classifier, describe_classifier
+from .classifiers import build_classifier, build_vote, describe_classifier, describe_vote
 from .migrations import migrate
 from .noise import read_noise, write_noise
 
@@ -27,8 +28,8 @@ def save(obj: Any, path: str | os.PathLike[str]) -> None:
     The file appears whole or not at all: if saving fails, an earlier file stays as it was.
 
     Args:
-        obj: A `QuantumClassifier`, trained or not, with all its noise. Or noise alone: an
-            `AlphaGammaChannel`, or anything else that ``with_noise`` takes.
+        obj: A `QuantumClassifier`, trained or not, or a `OneVsOneClassifier`, with all its noise.
+            Or noise alone: an `AlphaGammaChannel`, or anything else that ``with_noise`` takes.
         path: The file's name, which is used as it is.
 
     Raises:
@@ -39,6 +40,8 @@ def save(obj: Any, path: str | os.PathLike[str]) -> None:
         writer = Writer(archive)
         if isinstance(obj, QuantumClassifier):
             writer.finish({"classifier": describe_classifier(writer, obj)})
+        elif isinstance(obj, OneVsOneClassifier):
+            writer.finish({"one_vs_one": describe_vote(writer, obj)})
         else:
             writer.finish({"channel": write_noise(writer, obj)})
 
@@ -71,6 +74,8 @@ def load(path: str | os.PathLike[str]) -> Any:
             migrate(manifest)
             if "classifier" in manifest:
                 return build_classifier(reader, manifest["classifier"])
+            if "one_vs_one" in manifest:
+                return build_vote(reader, manifest["one_vs_one"])
             return read_noise(reader, manifest["channel"])
 
 

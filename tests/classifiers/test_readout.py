@@ -9,6 +9,7 @@ from qiskit.quantum_info import (
     Statevector,
     random_hermitian,
 )
+from qiskit_aer.noise import ReadoutError
 
 import qiskit_alphagamma as ag
 from qiskit_alphagamma import Readout
@@ -102,3 +103,63 @@ def test_povm_in_single_precision_is_made_exact(rng):
 def test_mistakes(build, cause):
     with pytest.raises(ValueError, match=cause):
         build()
+
+
+@pytest.mark.parametrize(
+    "observables",
+    [
+        ["IIZ", "IZI", "ZII"],
+        ["IXZ", SparsePauliOp(["YIZ", "III"], [2, 0.3]), SparseObservable("YXI")],
+        ["IXZ", "IZY", Pauli("ZZZ")],
+        ["IXZ", np.diag(np.arange(8.0)), Operator.from_label("YIX")],
+    ],
+    ids=["Z", "one basis", "no common basis", "matrices"],
+)
+@pytest.mark.parametrize("rows", [1, 2, 4])
+def test_a_linear_head_gives_its_scores_and_their_largest(rng, observables, rows):
+    weights, bias = rng.normal(size=(rows, 3)), rng.normal(size=rows) / 9
+    states = pure_states(rng, 30, 16)
+    ops = [Pauli(op) if isinstance(op, str) else op for op in observables]
+    ops = [
+        SparsePauliOp.from_sparse_observable(op) if isinstance(op, SparseObservable) else op
+        for op in ops
+    ]
+    values = [
+        [Statevector(s).expectation_value(Operator(o), [3, 0, 2]) for o in ops] for s in states
+    ]
+    scores = np.real(values) @ weights.T + bias
+    readout = Readout.linear(observables, weights, bias, indices=[3, 0, 2])
+    clf = ag.QuantumClassifier(None, QuantumCircuit(4), readout=readout)
+
+    expected = {1: scores[:, 0], 2: scores[:, -1] - scores[:, 0], 4: (scores.T - scores.mean(1)).T}
+    np.testing.assert_allclose(clf.decision_function(states), expected[rows], rtol=0, atol=1e-12)
+    labels = scores.argmax(axis=1) if rows > 1 else scores[:, 0] > 0
+    assert (clf.predict(states) == labels).all()
+    # No smaller scale is a measurement.
+    assert np.linalg.eigvalsh(readout.effects.matrices).min() == pytest.approx(0, abs=1e-12)
+
+
+def test_a_linear_head_on_many_qubits_is_measured_qubit_by_qubit(rng):
+    observables = [SparsePauliOp.from_sparse_list([("Z", [q], 1)], 14) for q in range(14)]
+    weights, X = rng.normal(size=(3, 14)), rng.normal(size=(20, 14))
+    clf = ag.QuantumClassifier(ag.angle_encoding(14), readout=Readout.linear(observables, weights))
+    misread = clf.with_noise(ReadoutError([[0.9, 0.1], [0.3, 0.7]]))
+    assert (clf.predict(X) == (np.cos(X) @ weights.T).argmax(axis=1)).all()
+    assert (misread.predict(X) == ((0.6 * np.cos(X) + 0.2) @ weights.T).argmax(axis=1)).all()
+
+
+@pytest.mark.parametrize(
+    ("arguments", "cause"),
+    [
+        (("ZZ",), "must be a list"),
+        (([],), "must be a list"),
+        ((["Z", "IZ"],), r"\[1, 2\] qubits"),
+        ((["ZI", "IZ"], np.ones((2, 3))), r"weights has shape \(2, 3\)"),
+        ((["ZI", "IZ"], None, [1, 2, 3]), "bias has shape"),
+        ((["ZI", "IZ"], [[1, np.nan], [0, 1]]), "nan"),
+        ((["ZI", "IZ"], np.ones((3, 2))), "same for every class"),
+    ],
+)
+def test_mistakes_in_a_linear_head(arguments, cause):
+    with pytest.raises(ValueError, match=cause):
+        Readout.linear(*arguments)

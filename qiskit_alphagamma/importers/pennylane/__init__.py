@@ -1,0 +1,1 @@
+"""QNodes of PennyLane, read as classifiers. Importing these modules loads PennyLane."""

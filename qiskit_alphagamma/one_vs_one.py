@@ -1,0 +1,109 @@
+"""The public face of a kernel classifier of several classes."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from itertools import combinations
+from typing import Any
+
+import numpy as np
+
+from .classifier import QuantumClassifier, model_of, specification_of, updated
+from .classifiers.base import Classifier
+from .classifiers.kernel_effects import KernelEffects
+from .classifiers.vote import Vote, ballots_of
+from .operators.arrays import Array
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class OneVsOneClassifier(Classifier):
+    """A vote among quantum classifiers, one for each pair of classes. It is immutable.
+
+    `QuantumClassifier.from_qiskit_ml` gives it for a ``QSVC`` of three classes or more. Labels,
+    attacks and certificates are those of the vote, with the source's rule for ties.
+    `predict_proba` is no measurement: it is a continuous score that is largest for the winner.
+    """
+
+    #: Draws one of the vote's ballots, and measures it. Its readout holds `KernelEffects`.
+    _measurement: QuantumClassifier
+    _classes: Array
+    #: The norm of each ballot's observable.
+    _scales: Array
+
+    @property
+    def classes(self) -> Array:
+        """The label of each column of `predict_proba`."""
+        return self._classes
+
+    @cached_property
+    def _scorer(self) -> Vote:
+        return Vote(model_of(self._measurement), self.num_classes)
+
+    @property
+    def num_classes(self) -> int:
+        """The number of classes."""
+        return len(self._classes)
+
+    @property
+    def num_features(self) -> int | None:
+        """The width of X."""
+        return self._measurement.num_features
+
+    @property
+    def num_qubits(self) -> int:
+        """The width of the feature map."""
+        return self._measurement.num_qubits
+
+    def pair(self, first: Any, second: Any) -> QuantumClassifier:
+        """The classifier that decides between two labels, with the vote's noise."""
+        labels = self._classes.tolist()
+        if first == second or first not in labels or second not in labels:
+            raise ValueError(f"first={first!r} and second={second!r} must be two of {labels}.")
+        ends = tuple(sorted(map(labels.index, (first, second))))
+        return ballot_of(self, _pairs(self).index(ends))
+
+    def decision_function(self, X: Any) -> Array:
+        """Each pair's decision, as the source gives it with ``decision_function_shape="ovo"``."""
+        ballots = ballots_of(self._measurement.predict_proba(X)) * self._scales
+        return -ballots[:, : len(_pairs(self))]
+
+    def with_noise(
+        self, noise: Any, *, order: str | None = None, qubits: Sequence[int] | None = None
+    ) -> OneVsOneClassifier:
+        """This vote with the same noise in every pair, as in `QuantumClassifier.with_noise`."""
+        noisy = self._measurement.with_noise(noise, order=order, qubits=qubits)
+        return replace(self, _measurement=noisy)
+
+    def without_noise(self) -> OneVsOneClassifier:
+        """This vote with no noise attached."""
+        return replace(self, _measurement=self._measurement.without_noise())
+
+    def __repr__(self) -> str:
+        return (
+            f"<OneVsOneClassifier: {self.num_features} features, {self.num_qubits} qubits, "
+            f"classes {self._classes.tolist()}>"
+        )
+
+
+def _pairs(vote: OneVsOneClassifier) -> list[tuple[int, ...]]:
+    return list(combinations(range(vote.num_classes), 2))
+
+
+def parts_of(vote: OneVsOneClassifier) -> tuple[QuantumClassifier, Array, Array]:
+    """All that defines `vote`, as its constructor takes it."""
+    return vote._measurement, vote._classes, vote._scales
+
+
+def ballot_of(vote: OneVsOneClassifier, index: int) -> QuantumClassifier:
+    """The classifier whose second class leads where the ballot `index` is positive."""
+    count, pairs = len(vote._scales), _pairs(vote)
+    readout = specification_of(vote._measurement).readout
+    assert isinstance(readout.joint, KernelEffects)
+    effects = readout.joint.mixed(count * np.eye(2, 2 * count, 2 * index)).orthonormal
+    return updated(
+        vote._measurement,
+        readout=replace(readout, joint=effects, score_scale=float(vote._scales[index])),
+        classes=vote._classes[list(pairs[index % len(pairs)])],
+    )
