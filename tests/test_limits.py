@@ -21,6 +21,7 @@ from qiskit_aer.noise import NoiseModel, depolarizing_error
 import qiskit_alphagamma as ag
 
 wide = ag.QuantumClassifier(ag.angle_encoding(20), readout=ag.Readout.parity(range(20)))
+deep = ag.QuantumClassifier(ag.angle_encoding(20), ag.strongly_entangling_layers(20, 12))
 few, many = np.ones((4, 20)), np.random.default_rng(0).random((5000, 20))
 small = ag.QuantumClassifier(ag.angle_encoding(1))
 X, y, pair = many[:, :1], np.arange(5000) % 2, {"alpha": 0.5, "gamma": 0.1}
@@ -28,14 +29,14 @@ model = NoiseModel()
 model.add_all_qubit_quantum_error(depolarizing_error(0.1, 1), "rx")
 
 for request in [
-    "ag.angle_encoding(40)",
+    "ag.angle_encoding(4000)",
     "ag.amplitude_encoding(2**40)",
     "ag.strongly_entangling_layers(4, 10**9)",
-    "ag.QuantumClassifier(z_feature_map(40))",
+    "ag.QuantumClassifier(z_feature_map(40), ag.strongly_entangling_layers(40, 12))",
     "ag.QuantumClassifier(None, QuantumCircuit(30))",
     "ag.Readout.qubits(range(20))",
     "ag.Readout.parity(range(40))",
-    "wide.with_noise(model)",
+    "deep.with_noise(model)",
     "wide.with_noise(random_quantum_channel(2, seed=0)).predict(few)",
     "ag.AlphaGammaChannel(wide, many, y, **pair)",
     "ag.AlphaGammaChannel(wide, few, y[:4], solver='SCS', **pair)",

@@ -9,7 +9,7 @@ from qiskit.circuit.library import RXGate, RYGate, RZGate
 from qiskit_aer.noise import QuantumError
 
 from ..arguments import check_integer, check_number, check_option
-from ..operators.limits import MAX_QUBITS
+from ..operators.limits import MAX_CIRCUIT_QUBITS
 from ..operators.stages import Depolarizer
 from .staged_error import StagedError
 
@@ -27,12 +27,12 @@ class DepolarizingChannel(StagedError):
         num_qubits: The number of qubits, which are all replaced together.
 
     Raises:
-        ValueError: If ``probability`` is not in [0, 1], or ``num_qubits`` is not from 1 to 24.
+        ValueError: If ``probability`` is not in [0, 1], or ``num_qubits`` is not from 1 to 2048.
     """
 
     def __init__(self, probability: float, num_qubits: int) -> None:
         self.probability = check_number("probability", probability, 0, 1)
-        qubits = tuple(range(check_integer("num_qubits", num_qubits, 1, MAX_QUBITS)))
+        qubits = tuple(range(check_integer("num_qubits", num_qubits, 1, MAX_CIRCUIT_QUBITS)))
         super().__init__(Depolarizer(self.probability, qubits), label_prefix="depolarizing")
 
     def __repr__(self) -> str:

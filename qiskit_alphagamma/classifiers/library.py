@@ -4,13 +4,13 @@ from qiskit import QuantumCircuit
 from qiskit.circuit import ParameterVector
 
 from ..arguments import check_integer
-from ..operators.limits import MAX_PARAMETERS, require_width
+from ..operators.limits import MAX_PARAMETERS, require_circuit_width
 
 
 def angle_encoding(num_features: int) -> QuantumCircuit:
     """Encode feature j as ``RX(x_j)`` on qubit j, so with one qubit for each feature."""
     count = check_integer("num_features", num_features, 1)
-    require_width(
+    require_circuit_width(
         count,
         f"An angle encoding of num_features={count}",
         "Use amplitude_encoding, or reduce the features first, for instance by PCA.",
@@ -28,7 +28,7 @@ def strongly_entangling_layers(num_qubits: int, layers: int) -> QuantumCircuit:
     ``(layers, num_qubits, 3)`` array, flattened.
     """
     width = check_integer("num_qubits", num_qubits, 1)
-    require_width(width, "The ansatz")
+    require_circuit_width(width, "The ansatz")
     depth = check_integer("layers", layers, 1, MAX_PARAMETERS // (3 * width))
     weights = iter(ParameterVector("θ", 3 * width * depth))
     circuit = QuantumCircuit(width, name="strongly_entangling_layers")

@@ -2,19 +2,27 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 
-from ..encodings.encoding import Encoding, MeasuredEncoding
+from ..encodings.encoding import ContractedEncoding, Encoding, Evaluation
 from ..operators.arrays import Array
+from ..operators.deferred import DeferredEffects
 from ..operators.effects import Effects
+from ..operators.limits import MAX_DENSE_QUBITS, MAX_QUBITS
 from ..operators.stages import Stage, pull_back_through, push_through
 from ..simulation.program import Program
+from ..simulation.remainder import Remainder
 from ..simulation.stages import CircuitStage, circuit_stage
 from .scorer import Cotangent, Scorer
+
+# Past this width, a full matrix takes seconds to diagonalise.
+_MAX_QUICK_DENSE_QUBITS = 9
+# Past this width, a state takes far longer than a tensor network that was preferred to it.
+_MAX_QUICK_QUBITS = 16
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,13 +55,87 @@ class Model(Scorer):
         return circuit_stage(self.program, self.weights)
 
     @cached_property
-    def effects(self) -> Effects:
-        """All that follows the encoding, as effects on the encoded state."""
-        return pull_back_through((*self.pre, self.ansatz, *self.post), self.measurement)
+    def remainder(self) -> Remainder:
+        """All that follows the encoding, with `post` folded into the measurement."""
+        return Remainder(self.pre, self.program, pull_back_through(self.post, self.measurement))
 
     @cached_property
-    def measured(self) -> MeasuredEncoding:
-        return self.encoding.measured(self.effects, self.weights)
+    def _noisy_width(self) -> int:
+        """The qubits on which noise makes `effects` full matrices; 0 if it need not."""
+        rest = self.remainder
+        return len(rest.light_cone()[0]) if rest.has_gates and rest.needs_full_matrices() else 0
+
+    @cached_property
+    def effects(self) -> Effects:
+        """All that follows the encoding, as effects on the encoded state."""
+        stages, last = (*self.pre, self.ansatz), self.remainder.effects
+        if self.num_qubits > _MAX_QUICK_DENSE_QUBITS < self._noisy_width:
+            return DeferredEffects(stages, last, self._noisy_width, self.ansatz.pull_back_last)
+        return pull_back_through(stages, last)
+
+    @cached_property
+    def _light_cone(self) -> Model | None:
+        register, encoding = self.encoding.restriction(self.remainder.light_cone()[0])
+        if encoding is self.encoding:
+            return None
+        rest = self.remainder.on(register)
+        narrowed = replace(
+            self,
+            encoding=encoding,
+            pre=rest.pre,
+            program=rest.program,
+            post=(),
+            measurement=rest.effects,
+        )
+        vars(narrowed)["_light_cone"] = None
+        return narrowed
+
+    @property
+    def narrowed(self) -> Model:
+        """The same probabilities from the same features and weights, by the light cone alone.
+
+        Its qubits are numbered anew, and its states are not those of this model.
+        """
+        return self._light_cone or self
+
+    @cached_property
+    def contracted(self) -> ContractedEncoding | None:
+        """The tensor network of this model, where that is cheaper than its states."""
+        if self._light_cone:
+            return self._light_cone.contracted
+        return self.encoding.contracted(self.remainder, self.weights)
+
+    @property
+    def holds_states(self) -> bool:
+        """Whether `states`, and `effects` on them, are affordable. All else works either way."""
+        if self.num_qubits <= _MAX_QUICK_DENSE_QUBITS:
+            return True
+        if self.encoding.is_noisy or self._noisy_width > _MAX_QUICK_DENSE_QUBITS:
+            return self.num_qubits <= MAX_DENSE_QUBITS and not self.contracted
+        return self.num_qubits <= _MAX_QUICK_QUBITS or (
+            self.num_qubits <= MAX_QUBITS and not self.contracted
+        )
+
+    @cached_property
+    def measured(self) -> Evaluation:
+        """The cheapest way to the probabilities."""
+        model = self.narrowed
+        return model.contracted or model.encoding.measured(model.effects, self.weights)
+
+    def require_affordable(self) -> None:
+        """Refuse now, and not at first use, a model that is too costly by either route."""
+        if self.num_qubits > (MAX_DENSE_QUBITS if self.encoding.is_noisy else MAX_QUBITS):
+            _ = self.contracted
+
+    def require_states(self, what: str, remedy: str) -> None:
+        """Refuse `what`, which needs the encoded states, if they or their effects are too large."""
+        is_dense = self.encoding.is_noisy or self._noisy_width > MAX_DENSE_QUBITS
+        limit = MAX_DENSE_QUBITS if is_dense else MAX_QUBITS
+        if self.num_qubits > limit:
+            raise ValueError(
+                f"{what} needs the whole state, and the classifier has {self.num_qubits} qubits; "
+                f"the limit is {limit}{' under this noise' * is_dense}. {remedy}"
+            )
 
     def require_input_state(self, what: str) -> None:
         if self.encoding.uses_weights:
@@ -71,7 +153,7 @@ class Model(Scorer):
         inputs = self.check_inputs(X)
         if self.num_features is not None and (rows := self.undefined(inputs).any(axis=1)).any():
             # Encoding such a row raises the error that names its feature and the angle.
-            self.states(inputs[rows][:1])
+            self.probabilities(inputs[rows][:1])
         return inputs
 
     def undefined(self, inputs: Array) -> Array:

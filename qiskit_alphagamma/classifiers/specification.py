@@ -14,7 +14,7 @@ from ..encodings.circuit import leaves_under
 from ..encodings.encoding import Encoding
 from ..inputs import as_numbers, require_finite
 from ..operators.arrays import Array, Qubits, frozen
-from ..operators.limits import require_width
+from ..operators.limits import require_circuit_width
 from ..operators.stages import Stage
 from ..simulation.device_noise import DeviceNoise
 from ..simulation.lowering import lower
@@ -46,7 +46,7 @@ class Specification:
     def compile(self) -> Model:
         """The model. Without weights it holds NaN for them, and must not be evaluated."""
         width, devices = self.ansatz.num_qubits, self.devices()
-        require_width(width, "The circuit")
+        require_circuit_width(width, "The circuit")
         require_readable(self.readout, width)
         encoding, gates = self.encoding.under(devices), self.encoding.circuit
         leaves = leaves_under(self.ansatz, devices)
@@ -61,7 +61,7 @@ class Specification:
     def update(self, model: Model) -> Model:
         """`model`, compiled from the same circuits and noise models, with all else from here."""
         unset = np.full(len(self.weight_params), np.nan)
-        return replace(
+        model = replace(
             model,
             pre=self._stages("pre"),
             post=self._stages("post"),
@@ -69,6 +69,8 @@ class Specification:
             weights=unset if self.weights is None else self.weights,
             feature_names=self.feature_names,
         )
+        model.require_affordable()
+        return model
 
     def _stages(self, order: str) -> tuple[Stage, ...]:
         return tuple(stage for each in self.noise if each.order == order for stage in each.stages)

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from dataclasses import replace
-from functools import partial
 from typing import Any
 
 import numpy as np
@@ -21,8 +20,6 @@ from ..progress import progress_bar
 from .weight_gradient import WeightGradient
 
 _MOMENTUM, _SQUARE_MOMENTUM, _STABILISER = 0.9, 0.999, 1e-8
-# Encoded states are kept between epochs up to this size.
-_KEPT_BYTES = 2**29
 
 
 def train(
@@ -75,8 +72,8 @@ def train(
     shares = sample_weights(labels, clf.classes, class_weight, sample_weight) * len(inputs)
     targets = one_hot(labels, clf.num_classes) * shares[:, None]
     threat = Threat.check(model, X, adversarial_norm, budget, bounds) if budget else None
-    kept = None if threat else _kept_states(model, inputs)
-    differentiate = WeightGradient(model)
+    model = model.narrowed
+    differentiate = WeightGradient(model, None if threat else inputs)
 
     def batch_gradient(model: Model, batch: Array) -> Array:
         points, wanted = inputs[batch], targets[batch] / len(batch)
@@ -85,13 +82,9 @@ def train(
             points = search(
                 model, attacker, points, goal, steps=steps, restarts=0, rng=rng, stop_early=False
             )
-        total = np.zeros(len(model.weights))
-        for rows in model.encoding.chunks(points):
-            states = model.states(points[rows]) if kept is None else kept[batch[rows]]
-            total += differentiate(
-                model, points[rows], states, partial(cross_entropy_cotangent, wanted[rows])
-            )
-        return total
+        return differentiate(
+            model, points, lambda values, rows: cross_entropy_cotangent(wanted[rows], values), batch
+        )
 
     starts = range(0, len(inputs), batch_size)
     mean, square, step = np.zeros(len(model.weights)), np.zeros(len(model.weights)), 0
@@ -137,12 +130,3 @@ def _prepared(
     clf = updated(clf, classes=classes, feature_names=model.columns(X))
     require_reachable(clf.classes, model.measurement, y, len(inputs), every_class=False)
     return clf, inputs
-
-
-def _kept_states(model: Model, inputs: Array) -> Array | None:
-    """All encoded states, if they neither change with the weights nor take much memory."""
-    encoding = model.encoding
-    size = 16 * len(inputs) * encoding.state_entries()
-    if encoding.num_features is None or encoding.uses_weights or size > _KEPT_BYTES:
-        return None
-    return np.concatenate([model.states(inputs[rows]) for rows in encoding.chunks(inputs)])

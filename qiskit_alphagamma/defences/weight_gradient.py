@@ -7,32 +7,61 @@ from collections.abc import Callable
 import numpy as np
 
 from ..classifiers.model import Model
+from ..classifiers.scorer import Cotangent
 from ..operators.arrays import Array
 from ..operators.effects import measure
 from ..operators.local import locate, restrict
 from ..operators.registers import join, split
-from ..operators.stages import pull_back_through, push_through
+from ..operators.stages import push_through
 from ..operators.states import weighted_sums
 from ..simulation.stages import UnitaryStage
 
+# Encoded states are kept between epochs up to this size.
+_KEPT_BYTES = 2**29
+
 
 class WeightGradient:
-    """Differentiates models that differ from `model` only in their weights."""
+    """Differentiates models that differ from `model` only in their weights.
 
-    def __init__(self, model: Model) -> None:
-        self._final = pull_back_through(model.post, model.measurement)
-        self._cone, self._program = model.program.light_cone(locate(self._final)[0])
-        self._on_cone = restrict(self._final, self._cone)
+    Pass `Model.narrowed`. The states of a `training_set` are kept, where that saves time.
+    """
+
+    def __init__(self, model: Model, training_set: Array | None = None) -> None:
+        self._is_contracted, self._kept = model.contracted is not None, None
+        if not self._is_contracted:
+            self._final = model.remainder.effects
+            self._cone, self._program = model.program.light_cone(locate(self._final)[0])
+            self._on_cone = restrict(self._final, self._cone)
+            self._kept = None if training_set is None else _kept_states(model, training_set)
 
     def __call__(
-        self, model: Model, inputs: Array, states: Array, cotangent: Callable[[Array], Array]
+        self, model: Model, inputs: Array, cotangent: Cotangent, indices: Array | None = None
     ) -> Array:
-        """The gradient of Σ_ik c_ik p_ik, where c = cotangent(p) and `states` encode `inputs`."""
+        """The gradient of Σ_ik c_ik p_ik. `indices` say where the training set has `inputs`."""
+        total = np.zeros(len(model.weights))
+        if self._is_contracted and (network := model.contracted):
+            for rows in network.chunks(inputs):
+                values, pull = network.linearize_weights(inputs[rows])
+                total += pull(cotangent(np.maximum(values, 0), rows))
+            return total
+        for rows in model.encoding.chunks(inputs):
+            if self._kept is None or indices is None:
+                states = model.states(inputs[rows])
+            else:
+                states = self._kept[indices[rows]]
+            total += self._through_states(model, inputs, states, cotangent, rows)
+        return total
+
+    def _through_states(
+        self, model: Model, inputs: Array, states: Array, cotangent: Cotangent, rows: slice
+    ) -> Array:
         is_pure = states.ndim == 2 and not model.pre and not model.program.is_noisy
-        gradient, pulled = (self._pure if is_pure else self._mixed)(model, states, cotangent)
+        gradient, pulled = (self._pure if is_pure else self._mixed)(
+            model, states, lambda values: cotangent(values, rows)
+        )
         if model.encoding.uses_weights:
             gradient = gradient + model.encoding.weight_gradient(
-                inputs, model.weights, states, pulled()
+                inputs[rows], model.weights, states, pulled()
             )
         return gradient
 
@@ -59,3 +88,12 @@ class WeightGradient:
         operators = push_through(model.pre, weighted_sums(states, coefficients))
         gradient = model.ansatz.operator_gradient(operators, self._final.matrices)
         return gradient, lambda: pull(coefficients)
+
+
+def _kept_states(model: Model, inputs: Array) -> Array | None:
+    """All encoded states, if they neither change with the weights nor take much memory."""
+    encoding = model.encoding
+    size = 16 * len(inputs) * encoding.state_entries()
+    if encoding.num_features is None or encoding.uses_weights or size > _KEPT_BYTES:
+        return None
+    return np.concatenate([model.states(inputs[rows]) for rows in encoding.chunks(inputs)])

@@ -3,20 +3,25 @@
 from __future__ import annotations
 
 import copy
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
 
 import numpy as np
 from qiskit import QuantumCircuit
 from qiskit.circuit import Parameter
 
-from ..operators.arrays import Array, Qubits
-from ..operators.limits import require_dense
-from ..simulation.angles import SourceGradient
+from ..operators.arrays import Array, Qubits, chunks
+from ..operators.effects import Effects, Pullback, measure
+from ..simulation.angles import Angles, SourceGradient
 from ..simulation.device_noise import DeviceNoise
 from ..simulation.flattening import Leaf, flatten
 from ..simulation.lowering import lower
+from ..simulation.networks.contraction import Contraction
+from ..simulation.networks.observables import Observables
 from ..simulation.program import Program
-from .encoding import Encoding
+from ..simulation.remainder import Remainder
+from ..simulation.routes import cheaper_contraction
+from .encoding import ContractedEncoding, Encoding, MeasuredEncoding
 
 
 def leaves_under(circuit: QuantumCircuit, devices: Sequence[DeviceNoise]) -> list[Leaf]:
@@ -48,8 +53,6 @@ class CircuitEncoding(Encoding):
                 leaves, width, features, self._weight_params, starts_at_zero=True, devices=devices
             )
         )
-        if self.is_noisy:
-            require_dense(width, "Noise on the encoding's gates")
 
     def _adopt(self, program: Program) -> None:
         self.program, self.angles = program, program.angles
@@ -60,18 +63,34 @@ class CircuitEncoding(Encoding):
             return self
         return CircuitEncoding(self.circuit, self.features, self._weight_params, devices)
 
+    def as_gates(self) -> CircuitEncoding:
+        return self
+
+    def with_circuit(self, circuit: QuantumCircuit) -> CircuitEncoding:
+        return CircuitEncoding(circuit, self.features, ())
+
     def restriction(self, qubits: Qubits) -> tuple[Qubits, CircuitEncoding]:
         """The light cone of `qubits`. Its `circuit` stays the whole one."""
         cone, program = self.program.light_cone(qubits)
+        if program is self.program:
+            return cone, self
         restricted = copy.copy(self)
         restricted._adopt(program)
         return cone, restricted
+
+    def measured(self, effects: Effects, weights: Array) -> MeasuredCircuit:
+        return MeasuredCircuit(self, effects, weights)
+
+    def contracted(self, rest: Remainder, weights: Array) -> ContractedCircuit | None:
+        found = cheaper_contraction(self.program, rest)
+        return found and ContractedCircuit(self, rest.program.angles, *found, weights)
 
     def own(self, weights: Array) -> Array:
         """The weights as `angles` takes them: none, unless the encoding re-uploads."""
         return weights[: self.angles.num_weights]
 
-    def _sources(self, inputs: Array, weights: Array) -> tuple[Array, Array]:
+    def sources(self, inputs: Array, weights: Array) -> tuple[Array, Array]:
+        """The values of the angles' sources: each sample's own, and those that all share."""
         rows = self.angles.row_values(inputs, self.own(weights))
         if self.angles.row_templates and not np.isfinite(rows).all():
             formulas = [template.formula for template in self.angles.row_templates]
@@ -86,7 +105,7 @@ class CircuitEncoding(Encoding):
 
     def load(self, inputs: Array, weights: Array) -> Array:
         simulator = self.program.density if self.is_noisy else self.program.statevector
-        return simulator.run(*self._sources(inputs, weights), None)
+        return simulator.run(*self.sources(inputs, weights), None)
 
     def source_gradient(
         self,
@@ -98,7 +117,7 @@ class CircuitEncoding(Encoding):
         shared: bool = False,
     ) -> SourceGradient:
         """The gradient in the sources of the angles; in those that samples share only if asked."""
-        sources = self._sources(inputs, weights)
+        sources = self.sources(inputs, weights)
         if self.is_noisy:
             return self.program.density.differentiate(*sources, None, cotangents)
         return self.program.statevector.differentiate(
@@ -119,3 +138,65 @@ class CircuitEncoding(Encoding):
 
     def undefined(self, inputs: Array, weights: Array) -> Array:
         return self.angles.undefined_features(inputs, self.own(weights))
+
+
+class MeasuredCircuit(MeasuredEncoding):
+    encoding: CircuitEncoding
+
+    def linearize_sources(self, inputs: Array) -> tuple[Array, Pullback]:
+        states = self.encoding.load(inputs, self.weights)
+        values, pull = measure(self.effects, states)
+        return (
+            values,
+            lambda c: self.encoding.source_gradient(inputs, self.weights, states, pull(c)).rows,
+        )
+
+
+@dataclass(frozen=True, eq=False)
+class ContractedCircuit(ContractedEncoding):
+    """The network of `encoding` and an ansatz, whose `angles` number their sources after it."""
+
+    encoding: CircuitEncoding
+    angles: Angles
+    contraction: Contraction
+    observables: Observables
+    weights: Array
+
+    def chunks(self, inputs: Array) -> Iterator[slice]:
+        entries = self.contraction.row_entries + self.encoding.angles.num_row_sources
+        return chunks(len(inputs), entries, min_rows=64)
+
+    def _linearize(
+        self, inputs: Array, *, want_shared: bool
+    ) -> tuple[Array, Callable[[Array], SourceGradient]]:
+        rows, own = self.encoding.sources(inputs, self.weights)
+        shared = np.concatenate([own, self.angles.shared_values(self.weights)])
+        contraction, mixing = self.contraction, self.observables.mixing
+        values = contraction.expectations(rows, shared) @ mixing + self.observables.offsets
+        return values, lambda c: contraction.differentiate(
+            rows, shared, c @ mixing.T, want_shared=want_shared
+        )
+
+    def linearize_sources(self, inputs: Array) -> tuple[Array, Pullback]:
+        values, pull = self._linearize(inputs, want_shared=False)
+        return values, lambda c: pull(c).rows
+
+    def linearize(self, inputs: Array) -> tuple[Array, Pullback]:
+        values, pull = self.linearize_sources(inputs)
+        angles, own = self.encoding.angles, self.encoding.own(self.weights)
+        return values, lambda c: angles.feature_gradient(inputs, own, pull(c))
+
+    def linearize_weights(self, inputs: Array) -> tuple[Array, Pullback]:
+        values, pull = self._linearize(inputs, want_shared=True)
+
+        def weight_gradient(coefficients: Array) -> Array:
+            rows, shared = pull(coefficients)
+            own, later = np.split(shared, [self.encoding.angles.num_sources])
+            none = np.empty((len(inputs), 0))
+            total = self.angles.weight_gradient(none, self.weights, SourceGradient(none, later))
+            if self.encoding.uses_weights:
+                gradient = SourceGradient(rows, own)
+                total = total + self.encoding.angles.weight_gradient(inputs, self.weights, gradient)
+            return total
+
+        return values, weight_gradient

@@ -21,6 +21,7 @@ from ..operators.effects import Effects, Pullback, measure
 from ..operators.stages import Stage, pull_back_through
 from ..operators.states import state_entries
 from ..simulation.device_noise import DeviceNoise
+from ..simulation.remainder import Remainder
 
 
 class Encoding(ABC):
@@ -104,6 +105,10 @@ class Encoding(ABC):
         """This encoding followed by `effects`, in the form that is quickest to evaluate."""
         return MeasuredEncoding(self, effects, weights)
 
+    def contracted(self, rest: Remainder, weights: Array) -> ContractedEncoding | None:
+        """This encoding and the `rest` as a tensor network, if that is cheaper than its states."""
+        return None
+
     def state_entries(self, inputs: Array | None = None) -> int:
         """The complex numbers in the state of one of `inputs`, or of one row of features."""
         mixed = self.is_noisy or (inputs is not None and inputs.ndim == 3)
@@ -115,7 +120,31 @@ class Encoding(ABC):
         return chunks(len(inputs), entries, min_rows if entries == 2**self.num_qubits else 1)
 
 
-class MeasuredEncoding:
+class Evaluation(ABC):
+    """A way to the class probabilities of a classifier."""
+
+    @abstractmethod
+    def chunks(self, inputs: Array) -> Iterator[slice]:
+        """Slices of `inputs` that `linearize` takes in bounded memory."""
+
+    @abstractmethod
+    def linearize(self, inputs: Array) -> tuple[Array, Pullback]:
+        """The probabilities p (N, K), and c ↦ each row's gradient of Σ_k c_k p_k in its input."""
+
+    def linearize_sources(self, inputs: Array) -> tuple[Array, Pullback]:
+        """`linearize`, with the gradient in the per-sample sources of a circuit's angles."""
+        raise NotImplementedError(f"{type(self).__name__} has no angles.")
+
+
+class ContractedEncoding(Evaluation):
+    """The evaluation of a whole classifier at once, which never holds a state."""
+
+    @abstractmethod
+    def linearize_weights(self, inputs: Array) -> tuple[Array, Pullback]:
+        """`linearize`, with the gradient in the weights, summed over samples."""
+
+
+class MeasuredEncoding(Evaluation):
     """The class probabilities Tr[M_k ρ(x)], for the `effects` M_k that follow `encoding`."""
 
     def __init__(self, encoding: Encoding, effects: Effects, weights: Array) -> None:
@@ -127,11 +156,9 @@ class MeasuredEncoding:
         return pull_back_through(self.encoding.tail, self.effects)
 
     def chunks(self, inputs: Array) -> Iterator[slice]:
-        """Slices of `inputs` that `linearize` takes in bounded memory."""
         return self.encoding.chunks(inputs, max(2, self.loaded_effects.batch_rows))
 
     def linearize(self, inputs: Array) -> tuple[Array, Pullback]:
-        """The probabilities p (N, K), and c ↦ each row's gradient of Σ_k c_k p_k in its input."""
         states = self.encoding.load(inputs, self.weights)
         values, pull = measure(self.loaded_effects, states)
         return values, lambda c: self.encoding.feature_gradient(

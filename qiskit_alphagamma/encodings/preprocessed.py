@@ -11,7 +11,8 @@ from qiskit import QuantumCircuit
 from ..operators.arrays import Array, Qubits
 from ..operators.effects import Effects, Pullback
 from ..simulation.device_noise import DeviceNoise
-from .encoding import Encoding, MeasuredEncoding
+from ..simulation.remainder import Remainder
+from .encoding import ContractedEncoding, Encoding, Evaluation, MeasuredEncoding
 from .preprocessing import Preprocessing
 
 
@@ -86,21 +87,42 @@ class PreprocessedEncoding(Encoding):
     def measured(self, effects: Effects, weights: Array) -> MeasuredPreprocessing:
         return MeasuredPreprocessing(self, effects, weights)
 
+    def contracted(self, rest: Remainder, weights: Array) -> ContractedPreprocessing | None:
+        inner = self.inner.contracted(rest, weights)
+        return None if inner is None else ContractedPreprocessing(self.preprocessing, inner)
 
-class MeasuredPreprocessing(MeasuredEncoding):
-    """Preprocessing in front of whatever form is quickest for the `inner` encoding."""
 
-    encoding: PreprocessedEncoding
+class _Preprocessed(Evaluation):
+    """`preprocessing` in front of whatever form is quickest for the inner encoding."""
 
-    def __init__(self, encoding: PreprocessedEncoding, effects: Effects, weights: Array) -> None:
-        super().__init__(encoding, effects, weights)
-        self.inner = encoding.inner.measured(effects, weights)
+    preprocessing: Preprocessing
+    inner: Evaluation
 
     def chunks(self, inputs: Array) -> Iterator[slice]:
-        shape = len(inputs), self.encoding.preprocessing.num_outputs
+        shape = len(inputs), self.preprocessing.num_outputs
         return self.inner.chunks(np.broadcast_to(0.0, shape))
 
     def linearize(self, inputs: Array) -> tuple[Array, Pullback]:
-        features, pull_features = self.encoding.preprocessing.linearize(inputs)
+        features, pull_features = self.preprocessing.linearize(inputs)
         values, pull = self.inner.linearize(features)
         return values, lambda coefficients: pull_features(pull(coefficients))
+
+
+class MeasuredPreprocessing(_Preprocessed, MeasuredEncoding):
+    encoding: PreprocessedEncoding
+    inner: MeasuredEncoding
+
+    def __init__(self, encoding: PreprocessedEncoding, effects: Effects, weights: Array) -> None:
+        super().__init__(encoding, effects, weights)
+        self.preprocessing = encoding.preprocessing
+        self.inner = encoding.inner.measured(effects, weights)
+
+
+class ContractedPreprocessing(_Preprocessed, ContractedEncoding):
+    inner: ContractedEncoding
+
+    def __init__(self, preprocessing: Preprocessing, inner: ContractedEncoding) -> None:
+        self.preprocessing, self.inner = preprocessing, inner
+
+    def linearize_weights(self, inputs: Array) -> tuple[Array, Pullback]:
+        return self.inner.linearize_weights(self.preprocessing.apply(inputs))

@@ -49,6 +49,8 @@ class Effects(ABC):
     batch_rows: int = 1
     #: P(class k | basis state b) as (K, d), where the effects are held as diagonals.
     table: Array | None = None
+    #: False where `core` only has ranges of eigenvalues that contain those of these effects.
+    has_exact_core = True
 
     @property
     def num_qubits(self) -> int:
@@ -83,6 +85,10 @@ class Effects(ABC):
         """Each vector as consecutive rows on `core`, which together have its populations."""
         return vectors
 
+    def turned(self) -> tuple[dict[int, Array], Effects]:
+        """A unitary for each of some qubits, and the effects that follow them."""
+        return {}, self
+
     def as_low_rank(self) -> LowRankEffects | None:
         """The same effects as a basis and its cores, if they have that form."""
         return None
@@ -93,7 +99,10 @@ class Effects(ABC):
         return self.dim**3
 
     def eigenvalue_range(self, coefficients: Array) -> tuple[float, float]:
-        """The least and the greatest eigenvalue of Σ_k coefficients[k] M_k."""
+        """The least and the greatest eigenvalue of Σ_k coefficients[k] M_k.
+
+        Behind noise on many qubits, these are bounds from outside.
+        """
         values = self.spectrum(coefficients).values
         return float(values.min()), float(values.max())
 

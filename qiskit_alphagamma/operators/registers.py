@@ -9,7 +9,7 @@ from .arrays import Array, Qubits, qubit_count
 
 def positions(qubits: Sequence[int], register: Sequence[int]) -> Qubits:
     """Where each of `qubits` stands in `register`."""
-    return tuple(register.index(qubit) for qubit in qubits)
+    return tuple(map(register.index, qubits))
 
 
 def _axes(qubits: Qubits, num_qubits: int) -> list[int]:

@@ -67,6 +67,11 @@ class RotatedEffects(Effects):
     def to_core(self, vectors: Array) -> Array:
         return self.inner.to_core(self.unitary.forward(vectors))
 
+    def turned(self) -> tuple[dict[int, Array], Effects]:
+        if isinstance(self.unitary, QubitTurns):
+            return self.unitary.matrices, self.inner
+        return {}, self
+
     def as_low_rank(self) -> LowRankEffects | None:
         if (inner := self.inner.as_low_rank()) is None:
             return None

@@ -5,10 +5,11 @@ from __future__ import annotations
 from functools import cached_property
 
 from ..operators.arrays import Qubits
-from ..operators.registers import positions
+from ..operators.limits import require_width
 from .angles import Angles
 from .density import DensitySimulator
 from .gates import Gate, Noise, Rotation
+from .networks.contraction import Contraction
 from .statevector import StatevectorSimulator
 
 
@@ -18,10 +19,13 @@ class Program:
     def __init__(self, num_qubits: int, gates: tuple[Gate, ...], angles: Angles) -> None:
         self.num_qubits, self.gates, self.angles = num_qubits, gates, angles
         self.is_noisy = any(isinstance(gate, Noise) for gate in gates)
-        self._cones: dict[Qubits, tuple[Qubits, Program]] = {}
+        self._cones: dict[tuple[Qubits, Qubits | None], tuple[Qubits, Program]] = {}
+        #: Those of the networks that end in this program.
+        self.contractions: dict[tuple[object, ...], Contraction] = {}
 
     @cached_property
     def statevector(self) -> StatevectorSimulator:
+        require_width(self.num_qubits, "This needs the whole state of the circuit. That")
         return StatevectorSimulator(self.num_qubits, self.gates, self.angles.num_row_sources)
 
     @cached_property
@@ -38,15 +42,49 @@ class Program:
             for gate in self.gates
         )
 
-    def light_cone(self, measured: Qubits) -> tuple[Qubits, Program]:
-        """The qubits that can affect `measured`, and the program of the gates that do, on them."""
-        if measured not in self._cones:
+    @cached_property
+    def num_joint_gates(self) -> int:
+        """The unitaries on two qubits or more, which is roughly the passes that it takes."""
+        return sum(len(gate.qubits) > 1 and not isinstance(gate, Noise) for gate in self.gates)
+
+    def light_cone(
+        self, measured: Qubits, register: Qubits | None = None
+    ) -> tuple[Qubits, Program]:
+        """The qubits that can affect `measured`, and the program of the gates that do.
+
+        That program is on those qubits, or on a `register` that holds them.
+        """
+        if (measured, register) not in self._cones:
             reached, kept = set(measured), []
             for gate in reversed(self.gates):
                 if not reached.isdisjoint(gate.qubits):
                     reached.update(gate.qubits)
                     kept.append(gate)
             cone = tuple(sorted(reached))
-            gates = tuple(g._replace(qubits=positions(g.qubits, cone)) for g in reversed(kept))
-            self._cones[measured] = cone, Program(len(cone), gates, self.angles)
-        return self._cones[measured]
+            if register == cone:
+                program = self.light_cone(measured)[1]
+            else:
+                program = self._part(kept[::-1], register or cone)
+            self._cones[measured, register] = cone, program
+        return self._cones[measured, register]
+
+    def last_gates(self, measured: Qubits, width: int) -> Program:
+        """The end of the light cone of `measured`, as far back as it has at most `width` qubits."""
+        reached, blocked, kept = set(measured), set[int](), []
+        for gate in reversed(self.gates):
+            is_reached = not reached.isdisjoint(gate.qubits)
+            if not blocked.isdisjoint(gate.qubits) or (
+                is_reached and len(reached.union(gate.qubits)) > width
+            ):
+                blocked.update(gate.qubits)
+            elif is_reached:
+                reached.update(gate.qubits)
+                kept.append(gate)
+        return Program(self.num_qubits, tuple(reversed(kept)), self.angles)
+
+    def _part(self, gates: list[Gate], register: Qubits) -> Program:
+        if len(gates) == len(self.gates) and register == tuple(range(self.num_qubits)):
+            return self
+        place = {qubit: position for position, qubit in enumerate(register)}
+        moved = (gate._replace(qubits=tuple(place[q] for q in gate.qubits)) for gate in gates)
+        return Program(len(register), tuple(moved), self.angles)

@@ -19,6 +19,8 @@ from .program import Program
 _MAX_FOLDED_DIM = 256
 # Up to this dimension, a product with the circuit's matrix is quicker than any circuit.
 _MAX_BASIS_DIM = 32
+# Up to this width, full matrices go through noisy gates in milliseconds.
+_MAX_LAST_QUBITS = 6
 
 
 def circuit_stage(program: Program, weights: Array) -> CircuitStage:
@@ -49,6 +51,13 @@ class CircuitStage(Stage):
             return effects
         stage = circuit_stage(program, self.weights)
         return place(stage._pull_back_low(restrict(effects, cone)), cone, effects.num_qubits)
+
+    def pull_back_last(self, effects: Effects) -> Effects:
+        """`pull_back` through as many of the last gates as keep the effects on a few qubits."""
+        if len(measured := locate(effects)[0]) > _MAX_LAST_QUBITS:
+            return effects
+        program = self.program.last_gates(measured, _MAX_LAST_QUBITS)
+        return circuit_stage(program, self.weights).pull_back(effects)
 
     def _weight_gradient(self, gradient: SourceGradient) -> Array:
         return self.program.angles.weight_gradient(gradient.rows, self.weights, gradient)
@@ -99,9 +108,11 @@ class UnitaryStage(CircuitStage):
 
     def _pull_back_low(self, effects: Effects) -> Effects:
         rotated = RotatedEffects(self, effects)
+        if effects.dim > _MAX_FOLDED_DIM:
+            return rotated
         # A pass over a state costs about what three rows of a matrix product do.
         rows = max(64, 3 * self.program.statevector.num_passes)
-        if effects.dim <= _MAX_FOLDED_DIM and effects.num_classes * effects.dim <= rows:
+        if effects.num_classes * effects.dim <= rows:
             return DenseEffects(rotated.matrices)
         return rotated
 

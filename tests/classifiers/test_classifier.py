@@ -144,7 +144,7 @@ def twice(circuit):
         (lambda: QuantumClassifier(measured(ag.angle_encoding(2)), ANSATZ), "measure"),
         (lambda: QuantumClassifier(twice(ag.amplitude_encoding(4))), "amplitude encoding must"),
         (lambda: QuantumClassifier(None, ag.amplitude_encoding(4)), "not unitary"),
-        (lambda: QuantumClassifier(zz_feature_map(40, entanglement="linear")), "40 qubits"),
+        (lambda: QuantumClassifier(None, QuantumCircuit(40)), "40 qubits"),
         (
             lambda: QuantumClassifier(
                 None, transpile(ANSATZ, initial_layout=[1, 0], coupling_map=[[0, 1], [1, 0]])
@@ -154,7 +154,7 @@ def twice(circuit):
         (lambda: QuantumClassifier.from_circuit(ANSATZ, ["θ[0]"], [], []), "unbound"),
         (lambda: QuantumClassifier.from_circuit(ANSATZ, ["z"], [], []), "no parameter"),
         (lambda: QuantumClassifier.from_circuit(ANSATZ, "θ[0]", ANSATZ.parameters, []), "twice"),
-        (lambda: ag.angle_encoding(40), "40 qubits.*amplitude_encoding"),
+        (lambda: ag.angle_encoding(4000), "4000 qubits.*amplitude_encoding"),
         (lambda: ag.strongly_entangling_layers(2, 0), "layers=0"),
         (lambda: ag.amplitude_encoding(2.5), "integer"),
         (lambda: ag.fgsm("model", X, Y, 0.1), "QuantumClassifier"),

@@ -19,7 +19,7 @@ Y = (X[:, 1] > 1.8).astype(int)
 
 def assert_weight_gradient(rng, clf, inputs):
     model, c = model_of(clf), rng.normal(size=(len(inputs), clf.num_classes))
-    found = WeightGradient(model)(model, inputs, model.states(inputs), lambda _: c)
+    found = WeightGradient(model)(model, inputs, lambda _, rows: c[rows])
     expected = finite_differences(
         lambda w: np.sum(c * clf.with_weights(w).predict_proba(inputs)), clf.weights
     )

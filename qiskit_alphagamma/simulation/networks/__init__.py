@@ -1,0 +1,1 @@
+"""Circuits as tensor networks in the Pauli basis, contracted exactly at any width."""
