@@ -68,6 +68,11 @@ def check_features(X: Any, num_features: int) -> Array:
     return features if features.ndim == 2 else features.reshape(-1, num_features)
 
 
+def sample_shape(X: Any, num_features: int) -> tuple[int, ...]:
+    """The shape of one sample of users' `X`, in which results for each feature go back to them."""
+    return tuple(np.shape(X)[1:]) if np.ndim(X) > 2 else (num_features,)
+
+
 def column_names(values: Any, num_features: int | None) -> ColumnNames:
     """The features that a DataFrame's columns, or the index of one row as a Series, name.
 

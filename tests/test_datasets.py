@@ -1,4 +1,5 @@
 import io
+from functools import partial
 from types import SimpleNamespace
 from unittest.mock import Mock
 from urllib.error import URLError
@@ -6,6 +7,7 @@ from urllib.error import URLError
 import numpy as np
 import pandas as pd
 import pytest
+from sklearn import config_context
 from sklearn import datasets as sklearn_datasets
 
 from qiskit_alphagamma.datasets import load_breast_cancer, load_iris, load_pima
@@ -179,3 +181,11 @@ def test_the_public_tables_have_the_papers_sizes(public_data):
     assert [cancer.X_train.shape, cancer.X_test.shape] == [(478, 8), (205, 8)]
     assert [np.bincount(joined(s)[1]).tolist() for s in (pima, cancer)] == [[268, 268], [444, 239]]
     assert joined(cancer)[0].min() > 0
+
+
+def test_scikit_learns_output_setting_changes_nothing(cancer):
+    for load in partial(load_iris, "angle"), partial(load_breast_cancer, cancer):
+        with config_context(transform_output="pandas"):
+            found = load()
+        for part, expected in zip(found, load(), strict=True):
+            np.testing.assert_array_equal(part, expected, strict=True)

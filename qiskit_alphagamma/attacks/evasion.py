@@ -9,8 +9,9 @@ from typing import Any
 import numpy as np
 
 from ..arguments import check_integer, check_seed
-from ..classifiers.base import Classifier, label_indices, scorer_of
+from ..classifiers.base import Classifier, as_classifier, label_indices, scorer_of
 from ..classifiers.threat import Threat, check_budget
+from ..inputs import sample_shape
 from ..operators.arrays import Array
 from ..operators.limits import require_memory
 from .projection import project
@@ -22,7 +23,7 @@ class AttackResult:
     """What an attack found. For a sequence of budgets, each field has a leading axis over them.
 
     Attributes:
-        inputs: The perturbed samples (N, features), each inside its budget and bounds.
+        inputs: The perturbed samples, as rows or as images like ``X``, inside budget and bounds.
         success: Where the label in ``y`` no longer leads, ties and clean errors included; for a
             targeted attack, where the target leads. It comes from evaluating ``inputs`` afresh.
         accuracy: The share of ``inputs`` on which the label in ``y`` still leads.
@@ -49,11 +50,12 @@ class _Attack:
         scale: Any,
         target: Any,
     ) -> None:
+        clf = as_classifier(clf)
         self.scorer = scorer_of(clf)
-        self.scorer.require_features("An attack")
+        self._shape = sample_shape(X, self.scorer.require_features("An attack"))
         self.inputs = self.scorer.check_inputs(X)
         count = len(self.inputs)
-        self.threat = Threat.check(self.scorer, self.inputs, norm, bounds=bounds, scale=scale)
+        self.threat = Threat.check(self.scorer, X, norm, bounds=bounds, scale=scale)
         self.goal = self._untargeted = Goal(label_indices(clf, y, count), targeted=False)
         if target is not None:
             targets = [target] * count if np.ndim(target) == 0 else target
@@ -71,6 +73,7 @@ class _Attack:
         probabilities = [self.scorer.probabilities(rows) for rows in points]
         success = np.array([self.goal.is_met(p) for p in probabilities])
         accuracy = np.array([np.mean(~self._untargeted.is_met(p)) for p in probabilities])
+        points = points.reshape(*points.shape[:2], *self._shape)
         if self._many:
             return AttackResult(points, success, accuracy, np.array(self.budgets))
         return AttackResult(points[0], success[0], float(accuracy[0]), self.budgets[0])

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from ..inputs import sample_shape
 from ..operators.arrays import Array, one_hot, winners
 from .labels import class_indices
 from .scorer import Scorer, cross_entropy_cotangent
@@ -39,12 +40,13 @@ class Classifier(ABC):
         return float(np.mean(predicted == label_indices(self, y, len(predicted))))
 
     def loss_gradient(self, X: Any, y: Any) -> Array:
-        """Each sample's gradient of ``-ln p_y(x)`` in its features, shape (N, features)."""
+        """Each sample's gradient of ``-ln p_y(x)`` in its features: (N, features), or images."""
         scorer = self._scorer
-        scorer.require_features("loss_gradient")
+        count = scorer.require_features("loss_gradient")
         inputs = scorer.check_inputs(X)
         targets = one_hot(label_indices(self, y, len(inputs)), scorer.num_classes)
-        return scorer.gradient(inputs, lambda p, rows: cross_entropy_cotangent(targets[rows], p))[1]
+        found = scorer.gradient(inputs, lambda p, rows: cross_entropy_cotangent(targets[rows], p))
+        return found[1].reshape(-1, *sample_shape(X, count))
 
     def with_preprocessing(self, transformer: Any) -> Classifier:
         """This classifier behind a fitted scikit-learn transformer, where its kind allows that."""

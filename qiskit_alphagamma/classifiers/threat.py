@@ -10,7 +10,7 @@ from typing import Any, NamedTuple, TypeAlias
 import numpy as np
 
 from ..arguments import check_number, check_option
-from ..inputs import per_feature
+from ..inputs import per_feature, sample_shape
 from ..operators.arrays import Array
 from .scorer import Scorer
 
@@ -65,8 +65,7 @@ class Threat:
         `X` is as the user gave it: `bounds` and `scale` follow its column names and its shape.
         """
         count, inputs = scorer.require_features("A threat model"), scorer.check_inputs(X)
-        shape = np.shape(X)[1:] if np.ndim(X) > 2 else (count,)
-        read = partial(per_feature, shape=shape, names=scorer.columns(X))
+        read = partial(per_feature, shape=sample_shape(X, count), names=scorer.columns(X))
         return cls(
             NORMS[check_option("norm", norm, NORMS)],
             check_number("budget", budget, 0),

@@ -142,3 +142,9 @@ def test_work_runs_unchanged_on_a_dask_cluster():
     assert len(stream.data) >= 4, keys
     for found, expected in zip(remote, work(), strict=True):
         pd.testing.assert_frame_equal(found, expected)
+
+
+def test_an_audit_runs_on_the_multiprocessing_backend():
+    with joblib.parallel_config(backend="multiprocessing"):
+        found = ag.audit(*two_classes(), budgets=0.1, n_jobs=2).to_frame()
+    pd.testing.assert_frame_equal(found, ag.audit(*two_classes(), budgets=0.1).to_frame())

@@ -1,0 +1,104 @@
+"""Features that have names are never read by position."""
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import qiskit_alphagamma as ag
+
+X, _, Y, _ = ag.datasets.load_iris("angle")
+FRAME = pd.DataFrame(X, columns=["a", "b", "c"])
+OTHER_ORDER = ["c", "a", "b"]
+
+
+def classifier():
+    circuits = ag.angle_encoding(3), ag.strongly_entangling_layers(3, 1)
+    return ag.QuantumClassifier(*circuits, np.arange(9) * 0.37)
+
+
+def protected(X):
+    return classifier().with_noise(ag.AlphaGammaChannel(classifier(), X, Y, alpha=0.8, gamma=0.1))
+
+
+def test_a_channel_hands_its_columns_on_also_through_a_file(tmp_path):
+    noisy = protected(FRAME)
+    ag.save(noisy, tmp_path / "classifier.ag")
+    ag.save(noisy.noise[0].noise, tmp_path / "channel.ag")
+    attached = classifier().with_noise(ag.load(tmp_path / "channel.ag"))
+    for clf in noisy, ag.load(tmp_path / "classifier.ag"), attached:
+        assert clf.score(FRAME, Y) == clf.score(X, Y) == 1
+        with pytest.raises(ValueError, match=r"columns \['c', 'a', 'b'\].*\['a', 'b', 'c'\]"):
+            clf.predict(FRAME[OTHER_ORDER])
+
+
+def test_a_channel_is_refused_by_a_classifier_with_other_columns():
+    clf = ag.train(classifier(), FRAME[OTHER_ORDER], Y, epochs=0)
+    with pytest.raises(ValueError, match="fitted on the columns"):
+        clf.with_noise(protected(FRAME).noise[0].noise)
+
+
+@pytest.mark.parametrize(
+    "rows",
+    [lambda frame: frame.iloc[0], lambda frame: [frame.iloc[0]]],
+    ids=["a Series", "a list of them"],
+)
+def test_the_names_of_one_row_are_checked(rows):
+    clf = ag.train(classifier(), FRAME, Y, epochs=0)
+    np.testing.assert_array_equal(clf.predict_proba(rows(FRAME)), clf.predict_proba(X[:1]))
+    with pytest.raises(ValueError, match="columns"):
+        clf.predict(rows(FRAME[OTHER_ORDER]))
+
+
+def test_the_index_of_a_single_feature_names_samples():
+    frame = pd.DataFrame({"a": X[:, 0]}, index=[f"row {i}" for i in range(40)])
+    clf = ag.QuantumClassifier(ag.angle_encoding(1), ag.strongly_entangling_layers(1, 1))
+    clf = ag.train(clf, frame, Y, epochs=0)
+    np.testing.assert_array_equal(clf.predict_proba(frame["a"]), clf.predict_proba(frame))
+
+
+@pytest.mark.parametrize("names", [["a", 1, 2], pd.MultiIndex.from_product([["x"], list("abc")])])
+def test_names_need_not_all_be_strings(names):
+    frame = pd.DataFrame(X, columns=names)
+    with pytest.raises(ValueError, match="columns"):
+        ag.train(classifier(), frame, Y, epochs=0).predict(frame.iloc[:, ::-1])
+
+
+def test_the_estimator_keeps_the_columns_of_a_trained_classifier():
+    estimator = ag.RobustQuantumClassifier(ag.train(classifier(), FRAME, Y, epochs=0), epochs=0)
+    with pytest.raises(ValueError, match="columns"):
+        estimator.fit(FRAME[OTHER_ORDER], Y)
+    with pytest.raises(ValueError, match="columns"):
+        estimator.fit(X, Y).predict(FRAME[OTHER_ORDER])
+    fitted = ag.RobustQuantumClassifier(classifier(), epochs=0).fit(FRAME, Y)
+    with pytest.raises(ValueError, match="columns"):
+        fitted.classifier_.predict(FRAME[OTHER_ORDER])
+
+
+UNDER_THREAT = {
+    "fgsm": lambda *data, **threat: ag.fgsm(*data, 0.9, **threat).inputs,
+    "pgd": lambda *data, **threat: ag.pgd(*data, 0.9, restarts=0, **threat).inputs,
+    "verify": lambda *data, **threat: ag.verify(*data, 0.9, **threat).robust,
+    "train": lambda *data, **threat: (
+        ag.train(*data, epochs=1, adversarial_budget=0.9, **threat).weights
+    ),
+    "audit": lambda *data, **threat: ag.audit(*data, budgets=0.9, **threat).to_frame().pgd,
+}
+LOW, HIGH = FRAME.min() - [0, 3, 0], FRAME.max() + [0, 3, 0]
+
+
+@pytest.mark.parametrize("function", UNDER_THREAT.values(), ids=UNDER_THREAT)
+def test_bounds_are_read_by_name(function):
+    expected = function(classifier(), X, Y, bounds=(LOW.to_numpy(), HIGH.to_numpy()))
+    found = function(classifier(), FRAME, Y, bounds=(LOW[OTHER_ORDER], HIGH[::-1].to_dict()))
+    np.testing.assert_array_equal(found, expected)
+    with pytest.raises(ValueError, match=r"bounds names the features \['a', 'b', 'z'\]"):
+        function(classifier(), FRAME, Y, bounds=(LOW.rename({"c": "z"}), HIGH))
+
+
+def test_scale_and_bounds_for_each_sample_are_read_by_name():
+    clf = ag.train(classifier(), FRAME, Y, epochs=0)
+    scale, around = pd.Series({"c": 0, "a": 1, "b": 0.5}), FRAME[OTHER_ORDER]
+    moved = ag.fgsm(clf, X, clf.predict(X), 0.02, scale=scale).inputs - X
+    np.testing.assert_allclose(abs(moved).max(axis=0), [0.02, 0.01, 0])
+    moved = ag.fgsm(clf, X, clf.predict(X), 0.02, bounds=(around, around + [0, 1, 0])).inputs - X
+    np.testing.assert_allclose(abs(moved).max(axis=0), [0.02, 0, 0])
