@@ -100,7 +100,8 @@ class QuantumClassifier(Classifier):
         Args:
             model: A ``VQC``, or a ``NeuralNetworkClassifier`` over a sampler or estimator network.
                 Or a ``QSVC``, ``PegasosQSVC`` or scikit-learn ``SVC`` over a fidelity kernel, which
-                with more than two classes gives a `OneVsOneClassifier`.
+                with more than two classes gives a `OneVsOneClassifier`. Or a ``Pipeline`` that ends
+                in one of these, whose other steps go to `with_preprocessing`.
 
         Raises:
             ValueError: Where the result differs from ``model`` on probe inputs, with the cause.
@@ -109,6 +110,9 @@ class QuantumClassifier(Classifier):
         from .importers.qiskit_ml import import_model
         from .one_vs_one import OneVsOneClassifier
 
+        if hasattr(model, "named_steps"):
+            last = cls.from_qiskit_ml(model[-1])
+            return last.with_preprocessing(model[:-1]) if len(model) > 1 else last
         if not is_kernel_model(model):
             return from_specification(import_model(model))
         specification, classes, scales = import_kernel_model(model)
@@ -211,7 +215,7 @@ class QuantumClassifier(Classifier):
 
     @property
     def num_features(self) -> int | None:
-        """The width of X; None where the inputs are states."""
+        """The width of X, before any preprocessing; None where the inputs are states."""
         return self._model.num_features
 
     @property
@@ -264,6 +268,26 @@ class QuantumClassifier(Classifier):
         return from_specification(
             specification, model=None if self._specification.devices() else self._model
         )
+
+    def with_preprocessing(self, transformer: Any) -> QuantumClassifier:
+        """This classifier behind ``transformer``, so that it takes raw inputs, images too.
+
+        Budgets, bounds and radii are then in the raw features. The transformer is copied as
+        numbers, and training leaves it as it is. `encoding` and `input_params` stay the circuit's.
+
+        Args:
+            transformer: A fitted scikit-learn transformer or pipeline that is affine (scalers, PCA,
+                selection, ``ColumnTransformer``), clips, or normalises just before amplitudes.
+
+        Raises:
+            ValueError: For a step that cannot be followed, named in the message.
+        """
+        from .importers.transformers import with_transformer
+
+        self._model.require_features("with_preprocessing")
+        specification = with_transformer(self._specification, transformer)
+        model = replace(self._model, encoding=specification.encoding)
+        return from_specification(specification, model=None if specification.devices() else model)
 
     def with_weights(self, weights: Any) -> QuantumClassifier:
         """This classifier with other weights."""

@@ -8,7 +8,8 @@ from typing import Any, Self
 import numpy as np
 from qiskit import QuantumCircuit
 from sklearn.base import BaseEstimator, ClassifierMixin
-from sklearn.preprocessing import StandardScaler
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import FunctionTransformer, StandardScaler
 from sklearn.utils import check_random_state
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
@@ -147,6 +148,19 @@ class RobustQuantumClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[m
         self._columns(X)
         return _encoded(validate_data(self, X, dtype=np.float64, reset=False), self.scaler_)
 
+    def to_classifier(self) -> QuantumClassifier:
+        """The fitted estimator as a classifier that takes ``X`` itself, with the scaler inside.
+
+        Every function that takes a classifier calls this on an estimator.
+        """
+        check_is_fitted(self, "classifier_")
+        clf = self.classifier_
+        if self.scaler_ is not None:
+            steps = self.scaler_, FunctionTransformer(_with_constant)
+            clf = clf.with_preprocessing(make_pipeline(*steps))
+        names = getattr(self, "feature_names_in_", None)
+        return clf if names is None else updated(clf, feature_names=tuple(names))
+
     def predict_proba(self, X: Any) -> Array:
         """The exact class probabilities under the channel, in the order of ``classes_``."""
         inputs = self.encode(X)
@@ -159,10 +173,12 @@ class RobustQuantumClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[m
 
 
 def _encoded(X: Array, scaler: Any) -> Array:
-    if scaler is None:
-        return X
+    return X if scaler is None else _with_constant(scaler.transform(X))
+
+
+def _with_constant(X: Array) -> Array:
     # Amplitudes lose a vector's length and sign. A constant as long as a typical one keeps both.
-    return np.column_stack([scaler.transform(X), np.full(len(X), np.sqrt(X.shape[1]))])
+    return np.pad(X, ((0, 0), (0, 1)), constant_values=np.sqrt(X.shape[1]))
 
 
 def _default_classifier(num_inputs: int, classes: Array, layers: int) -> QuantumClassifier:

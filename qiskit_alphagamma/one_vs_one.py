@@ -80,6 +80,10 @@ class OneVsOneClassifier(Classifier):
         """This vote with no noise attached."""
         return replace(self, _measurement=self._measurement.without_noise())
 
+    def with_preprocessing(self, transformer: Any) -> OneVsOneClassifier:
+        """This vote on raw inputs, as in `QuantumClassifier.with_preprocessing`."""
+        return replace(self, _measurement=self._measurement.with_preprocessing(transformer))
+
     def __repr__(self) -> str:
         return (
             f"<OneVsOneClassifier: {self.num_features} features, {self.num_qubits} qubits, "

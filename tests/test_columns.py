@@ -83,7 +83,7 @@ UNDER_THREAT = {
     ),
     "audit": lambda *data, **threat: ag.audit(*data, budgets=0.9, **threat).to_frame().pgd,
 }
-LOW, HIGH = FRAME.min() - [0, 3, 0], FRAME.max() + [0, 3, 0]
+LOW, HIGH = FRAME.min() - [0, 3, 0], FRAME.max().add([0, 3, 0])
 
 
 @pytest.mark.parametrize("function", UNDER_THREAT.values(), ids=UNDER_THREAT)
@@ -100,5 +100,5 @@ def test_scale_and_bounds_for_each_sample_are_read_by_name():
     scale, around = pd.Series({"c": 0, "a": 1, "b": 0.5}), FRAME[OTHER_ORDER]
     moved = ag.fgsm(clf, X, clf.predict(X), 0.02, scale=scale).inputs - X
     np.testing.assert_allclose(abs(moved).max(axis=0), [0.02, 0.01, 0])
-    moved = ag.fgsm(clf, X, clf.predict(X), 0.02, bounds=(around, around + [0, 1, 0])).inputs - X
+    moved = ag.fgsm(clf, X, clf.predict(X), 0.02, bounds=(around, around.add([0, 1, 0]))).inputs - X
     np.testing.assert_allclose(abs(moved).max(axis=0), [0.02, 0, 0])

@@ -12,6 +12,7 @@ from .archive import Reader, Record, Writer
 from .circuits import read_circuit, write_circuit
 from .effects import build_effects, describe_effects
 from .noise import read_noise, write_noise
+from .preprocessing import build_preprocessed, describe_preprocessing
 
 
 def describe_classifier(writer: Writer, clf: QuantumClassifier) -> Record:
@@ -24,6 +25,7 @@ def describe_classifier(writer: Writer, clf: QuantumClassifier) -> Record:
         )
     return {
         "encoding": None if encoding is None else write_circuit(writer, encoding, clf.input_params),
+        "preprocessing": describe_preprocessing(writer, source.encoding),
         "ansatz": write_circuit(writer, source.ansatz, clf.weight_params),
         "weights": writer.array(source.weights),
         "readout": {
@@ -48,8 +50,9 @@ def build_classifier(reader: Reader, record: Record) -> QuantumClassifier:
     index, readout, names = record["encoding"], record["readout"], record["feature_names"]
     encoding, input_params = (None, ()) if index is None else read_circuit(reader, index)
     ansatz, weight_params = read_circuit(reader, record["ansatz"])
+    inner = encoding_of(encoding, input_params, weight_params, ansatz.num_qubits)
     specification = Specification(
-        encoding=encoding_of(encoding, input_params, weight_params, ansatz.num_qubits),
+        encoding=build_preprocessed(reader, record["preprocessing"], inner),
         ansatz=ansatz,
         weight_params=weight_params,
         weights=reader.optional_array(record["weights"]),
