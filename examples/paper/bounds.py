@@ -36,7 +36,8 @@ def _median_radius(clf, model, **options):
 def _radius_from_shots(clf, model):
     X, y = model.test
     counts = np.random.default_rng(model.seed).multinomial(SHOTS, clf.predict_proba(X))
-    return np.median(ag.certify_counts(counts, y, metric="trace", classifier=clf).radius)
+    found = ag.certify_counts(counts, y, metric="trace", classifier=clf, noise_acted=True)
+    return np.median(found.radius)
 
 
 def _listed(values):

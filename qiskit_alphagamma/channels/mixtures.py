@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from functools import singledispatch
 from typing import TypeAlias
 
 import numpy as np
@@ -28,11 +29,15 @@ def choi_matrix(stage: Stage) -> Array:
     return images.reshape([dim] * 4).swapaxes(1, 2).reshape(dim**2, dim**2)
 
 
+def kraus_operators(stage: Stage) -> Array:
+    """The fewest Kraus operators of `stage`, heaviest first."""
+    dim = 2 ** len(stage.qubits)
+    return _significant(ensembles(choi_matrix(stage)[None]).reshape(-1, dim, dim).swapaxes(1, 2))
+
+
 def kraus_circuit(stage: Stage) -> QuantumCircuit:
     """`stage` as one `kraus` instruction."""
-    dim = 2 ** len(stage.qubits)
-    stacked = ensembles(choi_matrix(stage)[None])[0]
-    return _from_operators(stacked.reshape(-1, dim, dim).swapaxes(1, 2))
+    return _from_operators(kraus_operators(stage))
 
 
 def short_kraus_circuit(stage: Stage) -> QuantumCircuit:
@@ -54,30 +59,48 @@ def short_kraus_circuit(stage: Stage) -> QuantumCircuit:
     return _from_operators(np.array(writing)).compose(_from_operators(np.array(reading)))
 
 
-def _from_operators(operators: Array) -> QuantumCircuit:
+def _significant(operators: Array) -> Array:
     weights = np.linalg.norm(operators, axis=(1, 2)) ** 2
-    kept = operators[np.argsort(-weights)[: np.count_nonzero(weights > _NEGLIGIBLE_WEIGHT)]]
+    return operators[np.argsort(-weights)[: np.count_nonzero(weights > _NEGLIGIBLE_WEIGHT)]]
+
+
+def _from_operators(operators: Array) -> QuantumCircuit:
+    kept = _significant(operators)
     circuit = QuantumCircuit(qubit_count(operators.shape[1]))
     kraus = Instruction("kraus", circuit.num_qubits, 0, list(kept), label=BRANCH_LABEL)
     circuit.append(kraus, circuit.qubits)
     return circuit
 
 
-def mixture(stage: Depolarizer | LocalChannel | MeasurePrepare) -> Mixture:
+@singledispatch
+def mixture(stage: Stage) -> Mixture:
     """Circuits without ancillas, and their probabilities, that average to `stage`."""
-    if isinstance(stage, LocalChannel):
-        return [(kraus_circuit(stage), 1.0)]
-    num_qubits = len(stage.qubits)
-    if isinstance(stage, Depolarizer):
-        kept, chance = QuantumCircuit(num_qubits), 1 - stage.probability
-        kept.id(kept.qubits)
-    else:
-        # Gates and resets merge basis states in pairs, so without an ancilla they cannot even
-        # measure a projector of odd rank. This branch needs Kraus operators.
-        bras = ensembles(stage.measurement.matrices).conj()
-        operators = stage.prepared[:, None, :, None] * bras[:, :, None, :]
-        kept, chance = _from_operators(np.concatenate(operators).astype(complex)), stage.alpha
-    depolarized = [(_random_state(num_qubits, last), (1 - chance) / 2) for last in (False, True)]
+    raise TypeError(f"No mixture of circuits is known for {type(stage).__name__}.")
+
+
+@mixture.register
+def _channel_mixture(stage: LocalChannel) -> Mixture:
+    return [(kraus_circuit(stage), 1.0)]
+
+
+@mixture.register
+def _depolarizer_mixture(stage: Depolarizer) -> Mixture:
+    kept = QuantumCircuit(len(stage.qubits))
+    kept.id(kept.qubits)
+    return _or_depolarized(kept, 1 - stage.probability)
+
+
+@mixture.register
+def _measure_prepare_mixture(stage: MeasurePrepare) -> Mixture:
+    # Gates and resets merge basis states in pairs, so without an ancilla they cannot even measure
+    # a projector of odd rank. This branch needs Kraus operators.
+    bras = ensembles(stage.measurement.matrices).conj()
+    operators = stage.prepared[:, None, :, None] * bras[:, :, None, :]
+    return _or_depolarized(_from_operators(np.concatenate(operators).astype(complex)), stage.alpha)
+
+
+def _or_depolarized(kept: QuantumCircuit, chance: float) -> Mixture:
+    depolarized = [(_random_state(kept.num_qubits, bit), (1 - chance) / 2) for bit in (False, True)]
     return [branch for branch in [(kept, chance), *depolarized] if branch[1] > 0]
 
 

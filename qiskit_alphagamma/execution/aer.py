@@ -13,10 +13,12 @@ from qiskit_aer.noise import NoiseModel
 
 from ..arguments import check_integer, check_seed
 from ..classifier import QuantumClassifier, model_of
+from ..classifiers.base import as_classifier
+from ..counts import Origin, checksums_of, with_origin
 from ..operators.arrays import Array
 from ..operators.limits import MAX_DENSE_QUBITS
-from .assembly import Assembler
-from .marked_circuit import AER_GATES
+from .assembly import AER_GATES, Assembler
+from .device_run import DeviceRun
 
 #: Aer keeps a few hundred bytes for each shot.
 MAX_SHOTS = 10**7
@@ -43,17 +45,19 @@ def to_aer(
         clf: The classifier, with any noise attached.
         x: One row of features, or one pure or mixed state.
         backend: A device, such as a fake backend, whose noise comes on top. The classifier's gates
-            are transpiled for it, unless it can run them as they stand on ``physical_qubits``.
+            are transpiled for it before ``x`` is bound, unless it can run them as they stand on
+            ``physical_qubits``. An ``AerSimulator`` brings the noise model that it was given.
             Attached noise and input states stay exact, and the ancillas are not the device's. Do
             not transpile this circuit again.
 
     Returns:
         The measured circuit, and the noise model to run it with: ``NoiseModel.from_backend`` of
-        ``backend``, or else one without errors that lists the circuit's gates.
+        a device, or else one without errors that lists the circuit's gates.
 
     Raises:
         ValueError: If ``x`` is not one valid input, or ``backend`` has too few qubits.
     """
+    clf = as_classifier(clf)
     model = model_of(clf)
     dim = 2**model.num_qubits
     is_one_matrix = clf.num_features is None and np.shape(x) == (dim, dim)
@@ -62,15 +66,14 @@ def to_aer(
         raise ValueError(
             f"x holds {len(inputs)} samples, and a circuit runs one. Pass one row, or use sample."
         )
-    assembler = Assembler(clf, backend, inline_device=False)
-    noise_model = assembler.device.noise_model if assembler.device else NoiseModel(AER_GATES)
-    return assembler.circuit(inputs[0]), noise_model
+    assembler = Assembler(clf, backend)
+    return assembler.circuit(inputs[0]), assembler.noise_model
 
 
 def sample(
     clf: QuantumClassifier, X: Any, *, shots: int, seed: int | None = None, backend: Any = None
 ) -> Array:
-    """Run the circuit of `to_aer` for each input, and count how often each class comes out.
+    """Draw shots of the circuit of `to_aer` for each input, and count the classes.
 
     All shots are independent, across rows and across seeds, as `certify_counts` assumes.
 
@@ -82,22 +85,37 @@ def sample(
         backend: A device whose noise comes on top, as for `to_aer`.
 
     Returns:
-        Integer counts (N, K). Column k is the class ``clf.classes[k]``.
+        Integer counts (N, K). Column k is the class ``clf.classes[k]``. The array and its rows
+        remember the run, so that `certify_counts` credits its noise and follows its gates.
 
     Raises:
         ValueError: For invalid inputs, ``shots`` or ``seed``, or a backend with too few qubits.
     """
-    inputs = model_of(clf).check_encodable(X)
+    clf = as_classifier(clf)
+    model = model_of(clf)
+    inputs = model.check_encodable(X)
     shots = check_integer("shots", shots, 1, MAX_SHOTS)
     generator = np.random.default_rng(check_seed(seed))
+    if backend is None:
+        counts = _counts_from_aer(clf, inputs, shots, generator)
+        origin = Origin(clf)
+    else:
+        run = DeviceRun(clf, backend)
+        counts, origin = run.counts(inputs, shots, generator), run.origin
+    return with_origin(counts, origin, checksums_of(inputs))
+
+
+def _counts_from_aer(
+    clf: QuantumClassifier, inputs: Array, shots: int, generator: np.random.Generator
+) -> Array:
     # Aer seeds shot i with seed + i, so runs with nearby seeds would share nearly all their shots.
     seeds = generator.integers(2**62, size=len(inputs)).tolist()
-    assembler, simulator = Assembler(clf, backend, inline_device=True), AerSimulator()
+    assembler, simulator = Assembler(clf), AerSimulator()
     counts = np.zeros((len(inputs), clf.num_classes), int)
     for row, row_counts, row_seed in zip(inputs, counts, seeds, strict=True):
         circuit = assembler.circuit(row)
         method = _faster_method(circuit, shots)
-        if method == "statevector" and backend is None:
+        if method == "statevector":
             circuit = _with_start_precomputed(circuit, simulator)
         job = simulator.run(circuit, shots=shots, method=method, seed_simulator=row_seed)
         for bits, count in job.result().get_counts().items():

@@ -2,110 +2,158 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 from qiskit import ClassicalRegister, QuantumCircuit
-from qiskit.circuit import Barrier, QuantumRegister
+from qiskit.circuit import QuantumRegister
+from qiskit_aer.noise import NoiseModel
 
 from ..classifier import QuantumClassifier, model_of
 from ..classifiers.model import Model
+from ..classifiers.noise import noisy_measurement
 from ..classifiers.readout import TO_Z_BASIS
 from ..operators.arrays import Array, Qubits
-from ..operators.diagonal import DiagonalEffects
+from ..operators.effects import Effects
 from ..operators.limits import require_width
-from ..operators.local import locate, place
-from ..operators.rotated import RotatedEffects
-from ..operators.stages import MeasurePrepare, pull_back_through
-from ..simulation.flattening import operations
+from ..operators.local import locate
+from ..operators.stages import LocalChannel, MeasurePrepare, pull_back_through
+from ..simulation.device_noise import DeviceNoise
+from ..simulation.flattening import Leaf, operations
 from .device import Device
+from .dilation import KrausCircuits, dilate, state_circuit
 from .ideal_gates import apply_matrix, index_bits
-from .marked_circuit import MarkedCircuitBuilder
+from .marked_circuit import INPUT, READOUT, MarkedCircuit, plain_gates
 from .naimark import write_outcome
 
-_READOUT = "readout"
+#: What Aer runs as it is under both its statevector and its density matrix method.
+AER_GATES = (
+    *("id", "x", "y", "z", "h", "s", "sdg", "sx", "sxdg", "t", "tdg"),
+    *("rx", "ry", "rz", "r", "p", "u", "u1", "u2", "u3"),
+    *("cx", "cy", "cz", "cp", "ecr", "swap", "rxx", "ryy", "rzz", "rzx", "ccx"),
+    *("unitary", "diagonal"),
+)
 # Past this width, Aer's default for a circuit with a reset is to run all of it once for each shot.
 _MAX_PREPARED_QUBITS = 8
+
+
+def turned_measurement(clf: QuantumClassifier) -> Effects:
+    """The readout with its attached errors, once each qubit is turned from its Pauli basis to Z."""
+    readout = clf.readout
+    readout = replace(readout, basis=readout.basis and "Z" * len(readout.indices))
+    return noisy_measurement(readout, clf.noise, clf.physical_qubits)
+
+
+def reading_errors(noise: DeviceNoise, qubits: Qubits) -> list[LocalChannel]:
+    """The errors of measuring `qubits`, as channels that act just before they are read."""
+    errors = [LocalChannel(error.matrix, error.qubits) for error in noise.before_measuring(qubits)]
+    for qubit, given_true in noise.misreadings(qubits):
+        superoperator = np.zeros((4, 4))
+        superoperator[::3, ::3] = np.transpose(given_true)
+        errors.append(LocalChannel(superoperator, qubit))
+    return errors
 
 
 class Assembler:
     """Builds the circuit for each input of a classifier. Its classical bits hold the class index.
 
-    With `inline_device`, the circuit also holds the device's errors, and needs no noise model.
+    Ancillas come last, and are on no device. The circuit is to be run with `noise_model`.
     """
 
-    def __init__(self, clf: QuantumClassifier, backend: Any, *, inline_device: bool) -> None:
+    def __init__(self, clf: QuantumClassifier, backend: Any = None) -> None:
         model, self._readout = model_of(clf), clf.readout
-        self.device = None if backend is None else Device(backend, clf.physical_qubits)
-        self._inlined = self.device if inline_device else None
-        self._num_qubits, self._num_bits = clf.num_qubits, index_bits(clf.num_classes)
+        device = None if backend is None else Device(backend, clf.physical_qubits)
+        written = len(model.post) if device else _num_written(model)
+        self._marked = marked = MarkedCircuit(clf, model.post[:written], device)
+        self._kraus, self.noise_model = KrausCircuits(), NoiseModel(AER_GATES)
+        self._noise: DeviceNoise | None = None
+        # A model that a user wrote may have errors for all qubits, or for our exact gates.
+        self._is_inlined = device is None or device.own_model is not None
+        if device is not None:
+            known = device.own_model or NoiseModel.from_backend(backend)
+            self._noise = DeviceNoise(known, tuple(range(marked.num_wires)))
+            self.noise_model = self.noise_model if self._is_inlined else known
 
-        written = len(model.post) if self.device else _num_written(model)
-        self._builder = MarkedCircuitBuilder(clf, model.post[:written])
-        measurement = pull_back_through(model.post[written:], model.measurement)
-        self._basis = "" if model.post[written:] else self._readout.basis or ""
-        support, core = locate(measurement)
-        if self._basis and isinstance(core, RotatedEffects):
-            # That is the turn from the readout's Pauli basis, which `_measure` makes with gates.
-            measurement = place(core.inner, support, clf.num_qubits)
-            support, core = locate(measurement)
+        merged = model.post[written:]
+        self._basis = "" if merged else self._readout.basis or ""
+        measurement = (
+            pull_back_through(merged, model.measurement) if merged else turned_measurement(clf)
+        )
+        num_bits, (self._class_qubits, core) = index_bits(clf.num_classes), locate(measurement)
         #: Gates that write the class to ancillas; None where the measured bits are the class.
         self._decision: QuantumCircuit | None = None
-        self._class_qubits = support
-        if not (
-            isinstance(core, DiagonalEffects)
-            and core.dim == core.num_classes
-            and np.array_equal(core.table, np.eye(core.dim))
-        ):
-            self._decision = QuantumCircuit(clf.num_qubits + self._num_bits)
+        if core.table is None or not np.array_equal(core.table, np.eye(core.num_classes)):
+            self._decision = QuantumCircuit(clf.num_qubits + num_bits)
             self._class_qubits = tuple(range(clf.num_qubits, self._decision.num_qubits))
             write_outcome(self._decision, measurement, range(clf.num_qubits), self._class_qubits)
 
-    def circuit(self, row: Array) -> QuantumCircuit:
-        """The measured circuit for one checked input. Ancillas come last, and are on no device."""
-        gates, blocks = self._builder.build(row, on_device=self.device is not None)
-        gates.append(Barrier(self._num_qubits, _READOUT), gates.qubits)
+        self._blocks = {label: dilate(stage) for label, stage in marked.stages.items()}
         num_ancillas = max(
-            [0 if self._decision is None else self._num_bits]
-            + [
-                blocks[item.label].num_qubits - len(item.qubits)
-                for item in gates.data
-                if item.label in blocks
-            ]
+            [0 if self._decision is None else num_bits]
+            + [self._blocks[key].num_qubits - len(s.qubits) for key, s in marked.stages.items()]
         )
-        require_width(self._num_qubits + num_ancillas, "With its ancillas, the circuit for Aer")
-        if self.device is not None:
-            gates = self.device.transpile(gates)
-        circuit = QuantumCircuit(
-            QuantumRegister(gates.num_qubits + num_ancillas, "q"),
-            ClassicalRegister(self._num_bits, "meas"),
+        require_width(clf.num_qubits + num_ancillas, "With its ancillas, the circuit for Aer")
+        self._shared = QuantumCircuit(
+            QuantumRegister(marked.num_wires + num_ancillas, "q"),
+            ClassicalRegister(num_bits, "meas"),
         )
-        ancillas = tuple(range(gates.num_qubits, circuit.num_qubits))
-        for operation, wires in operations(gates):
-            if operation.label == _READOUT:
-                register = wires
-            elif operation.name == "barrier":
-                _insert(circuit, blocks[operation.label], wires + ancillas)
-            else:
-                circuit.append(operation, wires, copy=False)
-                for error in self._inlined.errors_after(operation, wires) if self._inlined else ():
-                    _insert(circuit, error, wires)
-        self._measure(circuit, register + ancillas)
-        return circuit
+        self._ancillas = tuple(range(marked.num_wires, self._shared.num_qubits))
+        for operation, wires in marked.leaves:
+            self._add(operation, wires)
 
-    def _measure(self, circuit: QuantumCircuit, wires: Qubits) -> None:
-        read = tuple(wires[qubit] for qubit in self._readout.indices)
+    def circuit(self, row: Array) -> QuantumCircuit:
+        """The measured circuit for one checked input."""
+        marked = self._marked
+        if marked.loaded:
+            start = state_circuit(marked.loaded_states(row[None])[0])
+            return self._shared.compose(start, marked.wires_at(INPUT), front=True, copy=False)
+        values = marked.encoding.circuit_features(row[None])[0]
+        binding = dict(zip(marked.encoding.features, values, strict=True))
+        return self._shared.assign_parameters(binding, strict=False)
+
+    def _add(self, operation: Any, wires: Qubits) -> None:
+        marked, label = self._marked, operation.label
+        if operation.name != "barrier":
+            for leaf in _aer_gates(operation, wires) if self._is_inlined else [(operation, wires)]:
+                self._shared.append(*leaf, copy=False)
+            if self._is_inlined and self._noise is not None:
+                for error in self._noise.after(operation, wires):
+                    self._insert(self._kraus.of(error.matrix), error.qubits)
+        elif label in marked.errors:
+            self._insert(self._kraus.of(marked.errors[label]), wires)
+        elif label in marked.stages:
+            own = tuple(wires[qubit] for qubit in marked.stages[label].qubits)
+            self._insert(self._blocks[label], own + self._ancillas)
+        elif label == READOUT:
+            self._measure(wires + self._ancillas)
+
+    def _measure(self, wires: Qubits) -> None:
+        circuit, read = self._shared, tuple(wires[qubit] for qubit in self._readout.indices)
         for wire, pauli in zip(read, self._basis, strict=False):
             if pauli != "Z":
                 apply_matrix(circuit, TO_Z_BASIS[pauli], [wire])
         # A noise model misreads only what is measured, and a decision measures ancillas.
-        device = self._inlined if self._decision is None else self.device
-        if device is not None and self._readout.table is not None:
-            for error, qubits in device.misreadings(read):
-                _insert(circuit, error, qubits)
+        is_inlined = self._is_inlined or self._decision is not None
+        if is_inlined and self._noise is not None and self._readout.table is not None:
+            for error in reading_errors(self._noise, read):
+                self._insert(self._kraus.of(error.superoperator), error.qubits)
         if self._decision is not None:
-            _insert(circuit, self._decision, wires)
+            self._insert(self._decision, wires)
         circuit.measure([wires[qubit] for qubit in self._class_qubits], circuit.clbits)
+
+    def _insert(self, block: QuantumCircuit, wires: Qubits) -> None:
+        self._shared.compose(block, wires[: block.num_qubits], inplace=True, copy=False)
+
+
+def _aer_gates(operation: Any, qubits: Qubits) -> Iterator[Leaf]:
+    for gate, wires in plain_gates(operation, qubits):
+        if gate.name in (*AER_GATES, "reset", "delay"):
+            yield gate, wires
+        else:
+            for inner in operations(gate.definition, wires):
+                yield from _aer_gates(*inner)
 
 
 def _num_written(model: Model) -> int:
@@ -123,7 +171,3 @@ def _num_written(model: Model) -> int:
         if read & set(stage.qubits):
             read |= set(stage.qubits)
     return len(model.post)
-
-
-def _insert(circuit: QuantumCircuit, block: QuantumCircuit, wires: Qubits) -> None:
-    circuit.compose(block, wires[: block.num_qubits], inplace=True, copy=False)

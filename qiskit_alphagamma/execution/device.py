@@ -2,19 +2,20 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+import warnings
+from collections import defaultdict
+from collections.abc import Iterable
 from functools import cached_property
 from typing import Any
 
-import numpy as np
 from qiskit import QuantumCircuit, generate_preset_pass_manager
 from qiskit.providers import BackendV2
+from qiskit.transpiler import Target
+from qiskit_aer import AerSimulator
 from qiskit_aer.noise import NoiseModel
 
 from ..operators.arrays import Qubits
-from ..simulation.device_noise import DeviceNoise
 from ..simulation.flattening import operations
-from .dilation import KrausCircuits
 
 
 class Device:
@@ -23,42 +24,67 @@ class Device:
     def __init__(self, backend: Any, physical_qubits: Qubits) -> None:
         if not isinstance(backend, BackendV2):
             raise TypeError(
-                f"backend must be a Qiskit backend such as FakeManilaV2(), got {backend!r}. "
-                "Attach a NoiseModel with with_noise."
+                f"backend must be a Qiskit backend such as FakeManilaV2(), got {backend!r}. For a "
+                "NoiseModel, pass AerSimulator(noise_model=model), or attach it with with_noise."
             )
-        if len(physical_qubits) > backend.num_qubits:
+        self.name, self.target, self._physical = backend.name, backend.target, physical_qubits
+        self.require_qubits(len(physical_qubits))
+        #: The noise model that a simulator was given. Its target knows nothing of that.
+        self.own_model: NoiseModel | None = getattr(backend.options, "noise_model", None)
+        if self.own_model is None and isinstance(backend, AerSimulator):
+            self.own_model = NoiseModel(self.target.operation_names)
+
+    def require_qubits(self, count: int) -> None:
+        if count > self.target.num_qubits:
             raise ValueError(
-                f"backend {backend.name} has {backend.num_qubits} qubits, and the classifier needs "
-                f"{len(physical_qubits)}. Choose a larger device."
+                f"backend {self.name} has {self.target.num_qubits} qubits, and the classifier "
+                f"needs {count}. Choose a larger device."
             )
-        self._target, self._physical = backend.target, physical_qubits
-        self.noise_model = NoiseModel.from_backend(backend)
-        self._noise = DeviceNoise(self.noise_model, tuple(range(backend.num_qubits)))
-        self._kraus = KrausCircuits()
 
     @cached_property
     def _transpiler(self) -> Any:
         # A barrier may stand for a state, so the qubits after it are not clean ancillas.
         return generate_preset_pass_manager(
-            2, target=self._target, seed_transpiler=0, qubits_initially_zero=False
+            2, target=self.target, seed_transpiler=0, qubits_initially_zero=False
         )
 
     def transpile(self, gates: QuantumCircuit) -> QuantumCircuit:
-        """`gates` on the device's wires. Those that it can run where they stand are left alone."""
-        if max(self._physical) < self._target.num_qubits and all(
-            operation.name == "barrier" or self._target.instruction_supported(operation.name, wires)
-            for operation, wires in operations(gates, self._physical)
+        """`gates` on the device's wires. Those that it can run where they stand are left alone.
+
+        The features must still be parameters: a transpiler drops gates at special angles, which
+        would make the noise depend on the input.
+        """
+        if (
+            gates.num_qubits == len(self._physical)
+            and max(self._physical) < self.target.num_qubits
+            and all(
+                operation.name == "barrier"
+                or self.target.instruction_supported(operation.name, wires)
+                for operation, wires in operations(gates, self._physical)
+            )
         ):
-            return QuantumCircuit(self._target.num_qubits).compose(gates, self._physical)
-        return self._transpiler.run(gates)
+            return QuantumCircuit(self.target.num_qubits).compose(gates, self._physical)
+        transpiled = self._transpiler.run(gates)
+        transpiled.global_phase = 0
+        return transpiled
 
-    def errors_after(self, operation: Any, wires: Qubits) -> Iterator[QuantumCircuit]:
-        """The errors that the noise model gives a gate, as circuits on its wires."""
-        return (self._kraus.of(error.matrix) for error in self._noise.after(operation, wires))
+    def noise_model(self, used: Iterable[tuple[str, Qubits]]) -> NoiseModel:
+        """The device's noise, at least on the `used` instructions, each a name and its wires.
 
-    def misreadings(self, wires: Qubits) -> Iterator[tuple[QuantumCircuit, Qubits]]:
-        """The readout errors of `wires`, as channels that flip a bit just before it is read."""
-        for wire, given_true in self._noise.misreadings(wires):
-            superoperator = np.zeros((4, 4))
-            superoperator[::3, ::3] = np.transpose(given_true)
-            yield self._kraus.of(superoperator), wire
+        That of a whole large device takes seconds to build.
+        """
+        if self.own_model is not None:
+            return self.own_model
+        whole = self.target
+        properties: dict[str, dict[Qubits, Any]] = defaultdict(dict)
+        for name, wires in used:
+            if name in whole.operation_names:
+                properties[name][wires] = whole[name].get(wires)
+        part = Target(
+            num_qubits=whole.num_qubits, dt=whole.dt, qubit_properties=whole.qubit_properties
+        )
+        for name, each in properties.items():
+            part.add_instruction(whole.operation_from_name(name), each, name=name)
+        with warnings.catch_warnings():
+            warnings.filterwarnings("ignore", ".*has no QubitProperties")
+            return NoiseModel.from_backend(AerSimulator(target=part))

@@ -8,7 +8,7 @@ stage's own qubits first and then its ancillas, which it takes and leaves in |0â
 from __future__ import annotations
 
 from collections.abc import Iterable
-from functools import cache
+from functools import cache, singledispatch
 
 import numpy as np
 from qiskit import QuantumCircuit
@@ -46,23 +46,34 @@ def _depolarize(circuit: QuantumCircuit, probability: float, qubits: range, coin
         _reset(circuit, [coin])
 
 
+@singledispatch
 def dilate(stage: Stage) -> QuantumCircuit:
     """A circuit that applies `stage` to its first qubits."""
+    raise TypeError(f"No circuit is known for {type(stage).__name__}.")
+
+
+# In a circuit, unlike in an error, Kraus operators are applied as they are.
+dilate.register(LocalChannel, kraus_circuit)
+
+
+@dilate.register
+def _dilate_depolarizer(stage: Depolarizer) -> QuantumCircuit:
     own = range(len(stage.qubits))
-    if isinstance(stage, Depolarizer):
-        circuit = QuantumCircuit(len(own) + 1)
-        _depolarize(circuit, stage.probability, own, coin=len(own))
-    elif isinstance(stage, MeasurePrepare):
-        circuit = QuantumCircuit(len(own) + index_bits(max(2, len(stage.prepared))))
-        ancillas = range(len(own), circuit.num_qubits)
-        write_outcome(circuit, stage.measurement, own, ancillas)
-        _reset(circuit, own)
-        prepare(circuit, stage.prepared, own, ancillas)
-        _reset(circuit, ancillas)
-        _depolarize(circuit, 1 - stage.alpha, own, coin=ancillas[0])
-    else:
-        # In a circuit, unlike in an error, Kraus operators are applied as they are.
-        circuit = kraus_circuit(stage)
+    circuit = QuantumCircuit(len(own) + 1)
+    _depolarize(circuit, stage.probability, own, coin=len(own))
+    return circuit
+
+
+@dilate.register
+def _dilate_measure_prepare(stage: MeasurePrepare) -> QuantumCircuit:
+    own = range(len(stage.qubits))
+    circuit = QuantumCircuit(len(own) + index_bits(max(2, len(stage.prepared))))
+    ancillas = range(len(own), circuit.num_qubits)
+    write_outcome(circuit, stage.measurement, own, ancillas)
+    _reset(circuit, own)
+    prepare(circuit, stage.prepared, own, ancillas)
+    _reset(circuit, ancillas)
+    _depolarize(circuit, 1 - stage.alpha, own, coin=ancillas[0])
     return circuit
 
 

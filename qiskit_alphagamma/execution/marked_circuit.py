@@ -1,114 +1,108 @@
 """A classifier as its own gates, with a labelled barrier wherever something else must happen.
 
-Noise, given states and the readout are exact blocks that no transpiler may touch. A barrier is the
+Noise, given states and the readout are exact, and no transpiler may touch them. A barrier is the
 one marker that survives transpiling to any device, and it follows its qubits through the routing.
 """
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator
-from typing import Any, NamedTuple
+from collections.abc import Collection, Iterable, Iterator
+from typing import Any
 
 from qiskit import QuantumCircuit
 from qiskit.circuit import Barrier
-from qiskit.circuit.library import StatePreparation
 
 from ..classifier import QuantumClassifier, model_of, specification_of
 from ..encodings.circuit import leaves_under
+from ..encodings.preparation import preparation_circuit
 from ..operators.arrays import Array, Qubits
 from ..operators.registers import split
 from ..operators.stages import Stage
 from ..simulation.flattening import AMPLITUDE_NAMES, Leaf, operations, parameters_of, unwrap
-from .dilation import KrausCircuits, dilate, state_circuit
+from .device import Device
 
-#: What Aer runs as it is under both its statevector and its density matrix method.
-AER_GATES = (
-    *("id", "x", "y", "z", "h", "s", "sdg", "sx", "sxdg", "t", "tdg"),
-    *("rx", "ry", "rz", "r", "p", "u", "u1", "u2", "u3"),
-    *("cx", "cy", "cz", "cp", "ecr", "swap", "rxx", "ryy", "rzz", "rzx", "ccx"),
-    *("unitary", "diagonal"),
-)
-_INPUT = "input"
+#: The labels of the barriers at which the input state is loaded, and at which the gates end.
+INPUT, READOUT = "input", "readout"
 
 
-class MarkedCircuit(NamedTuple):
-    """Gates and barriers, and for each barrier's label its block: on its qubits, then ancillas."""
-
-    gates: QuantumCircuit
-    blocks: dict[str, QuantumCircuit]
-
-
-def _simple_gates(operation: Any, qubits: Qubits) -> Iterator[Leaf]:
-    """`operation` in gates that Aer runs, without the labels that would hide them from a device."""
+def plain_gates(operation: Any, qubits: Qubits, labels: Collection[str] = ()) -> Iterator[Leaf]:
+    """`operation` in standard gates. A label would hide one from a device: only `labels` stay."""
     for gate, wires in unwrap(operation, qubits):
-        if gate.name not in (*AER_GATES, "reset", "delay"):
-            for inner in operations(gate.definition, wires):
-                yield from _simple_gates(*inner)
-        elif gate.label is None:
-            yield gate, wires
-        else:
-            unlabelled = gate.to_mutable()
-            unlabelled.label = None
-            yield unlabelled, wires
+        if gate.label is not None and gate.label not in labels:
+            gate = gate.to_mutable()
+            gate.label = None
+        yield gate, wires
 
 
-class MarkedCircuitBuilder:
-    """Builds once all that a classifier's inputs share, and gives each input its marked circuit.
+class MarkedCircuit:
+    """What all of a classifier's inputs share. Of the stages after the ansatz, it has `post`.
 
-    Of the stages after the ansatz, it writes those in `post`.
+    Attributes:
+        leaves: Its gates and barriers, with the features as parameters. With a `device` they are
+            transpiled, once, and on its wires.
+        errors: For a barrier's label, the superoperator of an attached gate error on its qubits.
+        stages: For a barrier's label, the stage. Such a barrier lists the whole register in order.
+        encoding: The encoding without noise whose `features` the gates hold.
     """
 
-    def __init__(self, clf: QuantumClassifier, post: Iterable[Stage]) -> None:
-        self._model, self._features = model_of(clf), clf.input_params
-        specification = specification_of(clf)
-        self._devices, self._kraus = specification.devices(), KrausCircuits()
-        self._shared = MarkedCircuit(QuantumCircuit(clf.num_qubits), {})
+    def __init__(
+        self, clf: QuantumClassifier, post: Iterable[Stage], device: Device | None
+    ) -> None:
+        self._model, specification = model_of(clf), specification_of(clf)
+        self._attached, self._device = specification.devices(), device
+        self._gates, self.encoding = QuantumCircuit(clf.num_qubits), specification.encoding
+        self.errors: dict[str, Array] = {}
+        self.stages: dict[str, Stage] = {}
         #: The qubits that start in a state which is given, or is made of the features.
-        self._loaded: Qubits = ()
-        if specification.encoding.circuit is None:
-            self._loaded = tuple(range(clf.num_qubits))
+        self.loaded: Qubits = ()
+        if self.encoding.circuit is None:
+            self._load(tuple(range(clf.num_qubits)))
         else:
-            self._add_gates(specification.encoding.circuit)
+            self._add_gates(self.encoding.circuit)
+            if not self.loaded:
+                self.encoding = self.encoding.as_gates()
         self._add_stages(self._model.pre)
         self._add_gates(specification.ansatz)
         self._add_stages(post)
+        self._gates.append(Barrier(clf.num_qubits, READOUT), self._gates.qubits)
         weights = dict(zip(clf.weight_params, self._model.weights, strict=True))
-        self._shared.gates.assign_parameters(weights, inplace=True, strict=False)
+        gates = self._gates.assign_parameters(weights, strict=False)
+        gates = gates if device is None else device.transpile(gates)
+        self.num_wires, self.leaves = gates.num_qubits, list(operations(gates))
+
+    def _load(self, qubits: Qubits) -> None:
+        self.loaded = qubits
+        self._gates.append(Barrier(len(qubits), INPUT), qubits)
 
     def _add_gates(self, circuit: QuantumCircuit) -> None:
-        for operation, qubits in leaves_under(circuit, self._devices):
-            if operation.name in AMPLITUDE_NAMES and parameters_of(operation):
-                self._loaded = qubits
+        own_model = self._device and self._device.own_model
+        labels = own_model.noise_instructions if own_model else ()
+        for operation, qubits in leaves_under(circuit, self._attached):
+            if operation.name not in AMPLITUDE_NAMES or not parameters_of(operation):
+                for gate, wires in plain_gates(operation, qubits, labels):
+                    self._gates.append(gate, wires)
+            elif self._device is None:
+                self._load(qubits)
             else:
-                for gate, wires in _simple_gates(operation, qubits):
-                    self._shared.gates.append(gate, wires)
+                self._gates.compose(preparation_circuit(len(qubits)), qubits, inplace=True)
             # Errors that were left to Aer to match by gate name would change on transpiling.
-            for device in self._devices:
-                for error in device.after(operation, qubits):
-                    self._add_block(self._kraus.of(error.matrix), error.qubits)
+            for model in self._attached:
+                for error in model.after(operation, qubits):
+                    label = f"error_{len(self.errors)}"
+                    self._gates.append(Barrier(len(error.qubits), label), error.qubits)
+                    self.errors[label] = error.matrix
 
     def _add_stages(self, stages: Iterable[Stage]) -> None:
         for stage in stages:
-            self._add_block(dilate(stage), stage.qubits)
+            label = f"stage_{len(self.stages)}"
+            self._gates.append(Barrier(self._gates.num_qubits, label), self._gates.qubits)
+            self.stages[label] = stage
 
-    def _add_block(self, block: QuantumCircuit, qubits: Qubits) -> None:
-        label = f"noise_{len(self._shared.blocks)}"
-        self._shared.gates.append(Barrier(len(qubits), label), qubits)
-        self._shared.blocks[label] = block
+    def wires_at(self, label: str) -> Qubits:
+        """The wires of the barrier with this label."""
+        return next(w for op, w in self.leaves if op.name == "barrier" and op.label == label)
 
-    def build(self, row: Array, *, on_device: bool) -> MarkedCircuit:
-        """The circuit for one checked input. A device prepares amplitudes with its own gates."""
-        gates, blocks = self._shared
-        if not self._loaded:
-            values = dict(zip(self._features, row, strict=True))
-            return MarkedCircuit(gates.assign_parameters(values, strict=False), blocks)
-        start = gates.copy_empty_like()
-        state = self._model.encoding.load(row[None], self._model.weights)[0]
-        if self._features:
-            state = split(state[None], self._loaded)[0, 0]
-        if self._features and on_device:
-            start.append(StatePreparation(state), self._loaded)
-        else:
-            start.append(Barrier(len(self._loaded), _INPUT), self._loaded)
-            blocks = blocks | {_INPUT: state_circuit(state)}
-        return MarkedCircuit(start.compose(gates, copy=False), blocks)
+    def loaded_states(self, inputs: Array) -> Array:
+        """The states of the `loaded` qubits, for checked inputs."""
+        states = self._model.encoding.load(inputs, self._model.weights)
+        return states if self.encoding.circuit is None else split(states, self.loaded)[:, 0]

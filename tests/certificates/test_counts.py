@@ -1,7 +1,11 @@
+import pickle
+
 import numpy as np
 import pytest
+from qiskit.primitives import BitArray
 from qiskit_aer import AerSimulator
 from qiskit_aer.noise import depolarizing_error
+from qiskit_aer.primitives import SamplerV2
 from scipy.stats import binom, binomtest
 
 import qiskit_alphagamma as ag
@@ -75,7 +79,7 @@ def test_radii_from_shots_lie_inside_those_from_probabilities(rng, kind, metric)
     X = rng.normal(size=(30, clf.num_features))
     counts = rng.multinomial(10**6, clf.predict_proba(X))
     found = ag.certify_counts(
-        counts, metric=metric, classifier=clf, X=X, confidence=1 - 1e-6
+        counts, metric=metric, classifier=clf, X=X, confidence=1 - 1e-6, noise_acted=True
     ).radius
     exact = ag.certify(clf, X, metric=metric).radius
     assert (found <= exact).all()
@@ -89,7 +93,7 @@ def test_counts_from_aer_with_the_classifiers_alpha_and_labels():
     counts = (
         AerSimulator(noise_model=noise_model).run(circuit, seed_simulator=1).result().get_counts()
     )
-    result = ag.certify_counts(counts, ["yes"], metric="trace", classifier=clf)
+    result = ag.certify_counts(counts, ["yes"], metric="trace", classifier=clf, noise_acted=True)
     assert result.predicted.tolist() == ["yes"]
     assert 0.35 < result.radius[0] < 0.5
     alone = ag.certify_counts([counts, {"0": 9}], metric="trace")
@@ -116,6 +120,7 @@ def test_counts_with_less_noise_than_the_classifier_are_refused(rng):
         ({"0": 4, "01": 2}, {}, "2-bit index"),
         ({"0" * 50: 4}, {}, "memory"),
         ([5, 1], {"confidence": 1}, "confidence=1"),
+        ([5, 1], {"noise_acted": True}, "Pass classifier= too"),
         ([5, 1], {"metric": "l2"}, "Pass classifier= and X="),
     ],
 )
@@ -134,3 +139,69 @@ def test_counts_must_fit_the_classifier(rng):
         ag.certify_counts([5, 1], metric="trace", classifier=clf)
     with pytest.raises(ValueError, match="X has 2 samples"):
         ag.certify_counts([5, 1], metric="l2", classifier=clf, X=np.ones((2, 2)))
+
+
+@pytest.fixture(scope="module")
+def iris():
+    X, X_test, y, _ = ag.datasets.load_iris("amplitude")
+    clf = ag.QuantumClassifier(ag.amplitude_encoding(3), ag.strongly_entangling_layers(2, 2))
+    clf = ag.train(clf, X, y, epochs=5, seed=0)
+    return clf, clf.with_noise(ag.DepolarizingChannel(0.3, 2)), X_test[:8]
+
+
+@pytest.mark.parametrize("metric", ["trace", "l2"])
+@pytest.mark.parametrize("form", [lambda counts: counts, np.array], ids=["as_given", "copied"])
+def test_noise_that_never_acted_gets_no_credit(iris, form, metric):
+    clf, noisy, X = iris
+    counts = form(ag.sample(clf, X, shots=2000, seed=0))
+    # Counts this near a tie do not contradict the noise.
+    near = counts.max(axis=1) < 0.85 * 2000
+    found = ag.certify_counts(counts[near], metric=metric, classifier=noisy, X=X[near]).radius
+    assert found.max() > 0
+    assert (found <= ag.certify(noisy, X[near], metric=metric).radius).all()
+
+
+def test_only_untouched_rows_of_sample_keep_the_credit_for_its_noise(iris):
+    _, noisy, X = iris
+    counts = ag.sample(noisy, X, shots=2000, seed=0)
+
+    def radius(each):
+        return ag.certify_counts(each, metric="trace", classifier=noisy).radius
+
+    plain = ag.certify_counts(counts, metric="trace").radius
+    assert plain.max() > 0
+    for rows in (slice(None), slice(2, 5), [3, 1], 4, plain > 0):
+        np.testing.assert_allclose(radius(counts[rows]), plain[rows] / 0.7)
+    for other in (counts + 0, counts[:, ::-1], counts.tolist(), pickle.loads(pickle.dumps(counts))):
+        np.testing.assert_allclose(radius(other), plain)
+    counts[0] += 1
+    np.testing.assert_allclose(radius(counts)[1:], plain[1:])
+
+
+def test_features_that_were_not_run_are_refused(iris):
+    _, noisy, X = iris
+    counts = ag.sample(noisy, X, shots=100, seed=0)
+    ag.certify_counts(counts[::-1], metric="l2", classifier=noisy, X=X[::-1].tolist())
+    with pytest.raises(ValueError, match=r"X\[0\] is not the input"):
+        ag.certify_counts(counts, metric="l2", classifier=noisy, X=X[::-1])
+
+
+def test_amplitudes_of_unknown_origin_are_not_taken_as_exactly_prepared():
+    clf, X = ag.QuantumClassifier(ag.amplitude_encoding(4)), [[1, 0.2, 0, 0], [1, 0.2, 1, 0.2]]
+    options = {"metric": "l2", "classifier": clf, "X": X}
+    unknown = ag.certify_counts([[960, 40]] * 2, **options).radius
+    exact = ag.certify_counts([[960, 40]] * 2, noise_acted=True, **options).radius
+    assert unknown[0] == 0 < unknown[1] < exact[1]
+    assert exact[0] > 0.4
+
+
+def test_a_samplers_result_is_counts():
+    clf = ag.QuantumClassifier(ag.angle_encoding(1))
+    result = SamplerV2(seed=0).run([ag.to_aer(clf, [x])[0] for x in (0.5, 2.5)]).result()
+    bits = [each.data.meas for each in result]
+    expected = ag.certify_counts([each.get_counts() for each in bits], metric="trace")
+    assert expected.predicted.tolist() == [0, 1]
+    stacked = BitArray(np.stack([each.array for each in bits]), 1)
+    for counts in (result, bits, stacked):
+        np.testing.assert_equal(ag.certify_counts(counts, metric="trace").radius, expected.radius)
+    assert ag.certify_counts(bits[1], metric="trace").predicted.tolist() == [1]

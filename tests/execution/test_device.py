@@ -1,8 +1,9 @@
 import numpy as np
 import pytest
 from qiskit import QuantumCircuit, transpile
-from qiskit.circuit.library import CXGate
+from qiskit.circuit.library import CXGate, real_amplitudes, zz_feature_map
 from qiskit.providers.fake_provider import GenericBackendV2
+from qiskit.quantum_info import DensityMatrix
 from qiskit.transpiler import CouplingMap
 from qiskit_aer import AerSimulator
 from qiskit_aer.noise import NoiseModel, amplitude_damping_error
@@ -124,3 +125,79 @@ def test_a_backend_that_does_not_fit_is_refused(rng):
         ag.to_aer(clf, X[0], backend=quiet_line(2))
     with pytest.raises(TypeError, match="with_noise"):
         ag.sample(clf, X, shots=1, backend=NoiseModel())
+
+
+def gate_list(circuit):
+    return [(item.name, [circuit.find_bit(q).index for q in item.qubits]) for item in circuit.data]
+
+
+@pytest.mark.parametrize(
+    ("encoding", "special"),
+    [(zz_feature_map(3), [np.pi, 0.3, 0]), (ag.amplitude_encoding(7), np.eye(7)[2])],
+)
+def test_the_gates_do_not_depend_on_the_input(rng, encoding, special):
+    clf = ag.QuantumClassifier(encoding, real_amplitudes(3, reps=1), rng.normal(size=6))
+    rows = special, special + 1e-4 * rng.normal(size=len(special))
+    first, second = (ag.to_aer(clf, x, backend=MANILA)[0] for x in rows)
+    assert gate_list(first) == gate_list(second)
+
+
+@pytest.mark.parametrize("kind", ["zz", "amplitude"])
+def test_no_label_changes_within_a_radius_from_a_devices_counts(rng, kind):
+    encoding = zz_feature_map(3) if kind == "zz" else ag.amplitude_encoding(8)
+    clf = ag.QuantumClassifier(encoding, real_amplitudes(3, reps=1), rng.normal(size=6))
+    X = rng.uniform(0.2, 1, (12, clf.num_features))
+    X[:4, :2] = np.pi if kind == "zz" else 0
+    counts = ag.sample(clf, X, shots=10**7, seed=0, backend=MANILA)
+    certificate = ag.certify_counts(counts, metric="linf", classifier=clf, X=X)
+    assert (certificate.radius[4:] > 0).all()
+    # The angles of a preparation jump where a pair of amplitudes is zero, and its noise with them.
+    assert (certificate.radius[:4] > 0).all() == (kind == "zz")
+    corners = X + certificate.radius[:, None] * rng.choice([-1, 1], (20, *X.shape))
+    moved = ag.sample(clf, np.concatenate(corners), shots=10**7, seed=1, backend=MANILA)
+    assert (moved.argmax(axis=1).reshape(20, -1) == certificate.predicted).all()
+
+
+@pytest.mark.parametrize("name", ["qubits", "modulo"])
+def test_a_simulator_brings_its_own_noise_model(rng, name):
+    clf, X = classifier(rng, readout=READOUTS[name](rng))
+    circuit = transpile(clf.encoding.compose(clf.ansatz), basis_gates=["u", "rx", "cx"])
+    clf = ag.QuantumClassifier.from_circuit(
+        circuit, clf.input_params, clf.weight_params, clf.weights, readout=clf.readout
+    )
+    model = NoiseModel(["u", "rx", "cx"])
+    model.add_all_qubit_quantum_error(amplitude_damping_error(0.05), ["u", "rx", "measure"])
+    model.add_all_qubit_readout_error([[0.9, 0.1], [0.3, 0.7]])
+    expected, backend = clf.with_noise(model).predict_proba(X), AerSimulator(noise_model=model)
+    assert abs(expected - clf.predict_proba(X)).max() > 0.05
+    assert_drawn_from(ag.sample(clf, X, shots=10**6, seed=0, backend=backend), expected)
+    found = exact_outcomes(*ag.to_aer(clf, X[0], backend=backend))
+    np.testing.assert_allclose(found[: clf.num_classes], expected[0], atol=1e-9)
+
+
+@pytest.mark.parametrize("inputs", ["mixed", "partly_amplitude", "reuploading"])
+def test_sample_draws_from_the_circuit_that_aer_runs(rng, inputs):
+    clf, X = classifier(rng, inputs, readout=READOUTS["sum"](rng))
+    if inputs != "reuploading":
+        clf = clf.with_noise(staged(rng, "dense", 2, strength=0.9), order="pre", qubits=[2, 0])
+    noisy = clf.with_noise(staged(rng, "channel", 1), qubits=[1]).with_noise(gate_noise())
+    expected = exact_outcomes(*ag.to_aer(noisy, X[0], backend=MANILA))
+    assert_drawn_from(ag.sample(noisy, X, shots=10**7, seed=0, backend=MANILA)[0], expected)
+
+
+@pytest.mark.parametrize("inputs", ["mixed", "angle"])
+def test_few_shots_of_a_wide_circuit_agree_with_many(rng, inputs):
+    """With fewer shots than amplitudes each is followed on its own, through every kind of noise."""
+    clf, X = classifier(rng, inputs, 8, ag.Readout.qubits([0, 6]))
+    if inputs == "mixed":
+        X = 0.7 * DensityMatrix.from_label("0+r10l-1").data + 0.3 * np.diag(np.eye(256)[37])
+    noisy = (
+        clf.with_noise(staged(rng, "dense", 2, strength=0.8), order="pre", qubits=[1, 0])
+        .with_noise(ag.DepolarizingChannel(0.2, 2), order="pre", qubits=[7, 2])
+        .with_noise(amplitude_damping_error(0.3), order="pre", qubits=[6])
+    )
+    backend = GenericBackendV2(8, coupling_map=CouplingMap.from_line(8), seed=0)
+    x = X[None] if inputs == "mixed" else X[:1]
+    many = ag.sample(noisy, x, shots=10**7, seed=0, backend=backend)[0]
+    few = ag.sample(noisy, x.repeat(24, axis=0), shots=250, seed=0, backend=backend)
+    assert_drawn_from(few.sum(axis=0), many / 10**7)
