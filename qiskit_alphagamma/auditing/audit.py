@@ -12,6 +12,7 @@ import numpy as np
 from ..arguments import check_number, check_option, check_seed
 from ..certificates.certify import METRICS, require_metric
 from ..classifier import QuantumClassifier, model_of, specification_of
+from ..classifiers.base import as_classifier
 from ..classifiers.threat import NORMS, Threat
 from ..operators.arrays import Array, frozen
 from .data_split import DataSplit, split_data
@@ -84,7 +85,7 @@ def audit(
         ValueError: If an argument is out of range, ``alpha`` and ``gamma`` are infeasible, or a
             class has too few samples to split.
     """
-    seed = check_seed(seed)
+    clf, seed = as_classifier(clf), check_seed(seed)
     check_jobs(n_jobs)
     if metric is None:
         metric = "linf" if specification_of(clf).encoding.num_features else "infidelity"

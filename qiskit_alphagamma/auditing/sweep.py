@@ -13,6 +13,7 @@ import numpy as np
 from ..arguments import check_number, check_seed
 from ..certificates.certify import certify
 from ..classifier import QuantumClassifier, model_of
+from ..classifiers.base import as_classifier
 from ..defences.alpha_gamma import fitted_channel
 from ..defences.channel_fitting import ChannelFitter
 from ..operators.arrays import Array, chunks, leads
@@ -107,7 +108,7 @@ def sweep(
 
     distance = check_number("distance", distance, 0, 1)
     confidence = check_number("confidence", confidence, 0, 1, open_low=True, open_high=True)
-    seed = check_seed(seed)
+    clf, seed = as_classifier(clf), check_seed(seed)
     check_jobs(n_jobs)
     if unknown := sorted(set(channel_options) - set(signature(ChannelFitter).parameters)):
         raise TypeError(

@@ -7,6 +7,7 @@ import numpy as np
 
 from ..arguments import check_number
 from ..classifier import QuantumClassifier, model_of, specification_of
+from ..classifiers.base import as_classifier
 from ..operators.effects import Effects
 from ..operators.tolerances import ROUNDING
 from .composition import composed_epsilon, epsilon_of
@@ -61,6 +62,7 @@ def calibrate_noise(
     Raises:
         ValueError: If an argument is out of range, or the circuit re-uploads its inputs.
     """
+    clf = as_classifier(clf)
     if specification_of(clf).weights is None:
         clf = clf.with_weights(np.zeros(len(clf.weight_params)))
     model = model_of(clf)

@@ -8,6 +8,7 @@ import numpy as np
 
 from ..arguments import check_integer, check_number
 from ..classifier import QuantumClassifier, model_of
+from ..classifiers.base import as_classifier
 from ..operators.arrays import Array, frozen
 from ..operators.effects import Effects
 from ..operators.limits import require_dense
@@ -94,7 +95,7 @@ def privacy_loss(
     Raises:
         ValueError: If an argument is out of range, or the circuit re-uploads its inputs.
     """
-    model = model_of(clf)
+    model = model_of(as_classifier(clf))
     model.require_input_state("privacy_loss")
     distance, delta, shots = check_privacy_terms(distance, delta, shots)
     effects = model.effects
