@@ -22,6 +22,7 @@ from .privacy.calibration import NoiseCalibration, calibrate_noise
 from .privacy.characterization import Characterization, characterize, characterize_noise
 from .privacy.loss import PrivacyLoss, privacy_loss
 from .privacy.published import depolarizing_epsilon, epsilon_bound, random_rotation_epsilon
+from .smoothing.smoothed import SmoothedClassifier, smooth
 
 if TYPE_CHECKING:
     from .auditing.audit import audit
@@ -77,6 +78,7 @@ __all__ = [
     "QuantumClassifier",
     "Readout",
     "RobustQuantumClassifier",
+    "SmoothedClassifier",
     "Verification",
     "amplitude_encoding",
     "angle_encoding",
@@ -100,6 +102,7 @@ __all__ = [
     "random_rotation_epsilon",
     "sample",
     "save",
+    "smooth",
     "strongly_entangling_layers",
     "sweep",
     "to_aer",

@@ -164,7 +164,10 @@ def search(
     `stop_early` they all are, and the search is for the worst point and not the first that will do.
     """
     enough = 2 * TIE_TOLERANCE if stop_early else np.inf
+    sure = enough + scorer.sampling_error
     clean, steepest = steepest_direction(scorer, threat, inputs, goal, rng)
+    if scorer.sampling_error:
+        clean = scorer.probabilities(inputs)
     best, best_lead = inputs.copy(), goal.lead(clean)
 
     def keep(rows: Array, points: Array, lead: Array) -> None:
@@ -190,10 +193,13 @@ def search(
         rivals = np.where(ranks > 0, ranked[owners, ranks], -1)
         starts = project(scorer, part, origins, threat.budget * unit)
         points, lead = climb(
-            scorer, part, origins, starts, goal[owners], steps, enough, rivals, lengths
+            scorer, part, origins, starts, goal[owners], steps, sure, rivals, lengths
         )
         chosen = lead.reshape(size, -1).argmax(axis=0) * len(rows) + np.arange(len(rows))
-        keep(rows, points[chosen], lead[chosen])
+        points, lead = points[chosen], lead[chosen]
+        if scorer.sampling_error:
+            lead = goal[rows].lead(scorer.probabilities(points))
+        keep(rows, points, lead)
         done += size
     return best
 

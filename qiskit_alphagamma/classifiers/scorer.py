@@ -22,6 +22,8 @@ class Scorer(ABC):
 
     #: The columns of the DataFrame that it was trained on.
     feature_names: ColumnNames = None
+    #: How far a lead from `gradient` may be from that of `probabilities`, where it is estimated.
+    sampling_error: float = 0.0
 
     @property
     @abstractmethod

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import replace
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 
@@ -17,13 +17,18 @@ from ..classifiers.scorer import cross_entropy_cotangent
 from ..classifiers.threat import NORMS, Threat
 from ..operators.arrays import Array, one_hot
 from ..progress import progress_bar
+from ..smoothing.smoothed import SmoothedClassifier, smoothed_scorer_of
 from .weight_gradient import WeightGradient
 
 _MOMENTUM, _SQUARE_MOMENTUM, _STABILISER = 0.9, 0.999, 1e-8
+# A smoothed classifier's base sees each sample of a batch under this many draws of the noise.
+_NOISY_COPIES = 4
+
+Trainable = TypeVar("Trainable", QuantumClassifier, SmoothedClassifier)
 
 
 def train(
-    clf: QuantumClassifier,
+    clf: Trainable,
     X: Any,
     y: Any,
     *,
@@ -37,12 +42,14 @@ def train(
     adversarial_norm: str = "linf",
     adversarial_steps: int = 5,
     bounds: Any = None,
+    scale: Any = None,
     progress: bool = True,
-) -> QuantumClassifier:
+) -> Trainable:
     """Fit the weights by Adam on the weighted cross-entropy, through any attached noise.
 
     Args:
-        clf: Training starts from its weights, or else from random ones in [0, 2π).
+        clf: Training starts from its weights, or else from random ones in [0, 2π). The base
+            of a smoothed one is trained on fresh draws of the noise, added after any attack.
         X: Features or states.
         y: Their labels. In sorted order they become the classes, unless ``clf`` has its own.
         epochs: Passes over the data, each in a new random order.
@@ -55,7 +62,8 @@ def train(
         adversarial_budget: If positive, each batch is replaced by PGD's attack at this budget.
         adversarial_norm: That attack's norm, ``"linf"`` or ``"l2"``.
         adversarial_steps: That attack's number of steps.
-        bounds: That attack's ``(low, high)`` bounds on the features.
+        bounds: That attack's ``(low, high)`` bounds on the features, which may differ by sample.
+        scale: That attack's factor on the budget for each feature. 0 freezes the feature.
         progress: Whether a run shows a progress bar once it has taken two seconds.
 
     Returns:
@@ -67,13 +75,16 @@ def train(
     steps = check_integer("adversarial_steps", adversarial_steps, 1)
     check_option("adversarial_norm", adversarial_norm, NORMS)
     rng = np.random.default_rng(check_seed(seed))
-    clf, inputs = _prepared(clf, X, y, rng)
-    model, labels = model_of(clf), label_indices(clf, y, len(inputs))
-    shares = sample_weights(labels, clf.classes, class_weight, sample_weight) * len(inputs)
-    targets = one_hot(labels, clf.num_classes) * shares[:, None]
-    threat = Threat.check(model, X, adversarial_norm, budget, bounds) if budget else None
+    base, inputs = _prepared(clf.base if isinstance(clf, SmoothedClassifier) else clf, X, y, rng)
+    model, labels = model_of(base), label_indices(base, y, len(inputs))
+    shares = sample_weights(labels, base.classes, class_weight, sample_weight) * len(inputs)
+    targets = one_hot(labels, base.num_classes) * shares[:, None]
+    threat = Threat.check(model, X, adversarial_norm, budget, bounds, scale) if budget else None
     model = model.narrowed
-    differentiate = WeightGradient(model, None if threat else inputs)
+    smoothing = None
+    if isinstance(clf, SmoothedClassifier):
+        smoothing = smoothed_scorer_of(replace(clf, base=base))
+    differentiate = WeightGradient(model, None if threat or smoothing else inputs)
 
     def batch_gradient(model: Model, batch: Array) -> Array:
         points, wanted = inputs[batch], targets[batch] / len(batch)
@@ -82,6 +93,9 @@ def train(
             points = search(
                 model, attacker, points, goal, steps=steps, restarts=0, rng=rng, stop_early=False
             )
+        if smoothing:
+            points = smoothing.training_copies(points, _NOISY_COPIES, rng)
+            wanted = wanted.repeat(_NOISY_COPIES, axis=0) / _NOISY_COPIES
         return differentiate(
             model, points, lambda values, rows: cross_entropy_cotangent(wanted[rows], values), batch
         )
@@ -101,11 +115,12 @@ def train(
                     model, weights=model.weights - rate / (1 - _MOMENTUM**step) * mean / spread
                 )
                 bar.update()
-    return clf.with_weights(model.weights)
+    trained = base.with_weights(model.weights)
+    return replace(clf, base=trained) if isinstance(clf, SmoothedClassifier) else trained
 
 
 def _prepared(
-    clf: QuantumClassifier, X: Any, y: Any, rng: np.random.Generator
+    clf: Any, X: Any, y: Any, rng: np.random.Generator
 ) -> tuple[QuantumClassifier, Array]:
     """`clf` with first weights, the classes of `y` and the column names of `X`; and the inputs."""
     specification = specification_of(clf)

@@ -14,10 +14,12 @@ from zipfile import ZipFile
 from ..arguments import check_path
 from ..classifier import QuantumClassifier
 from ..one_vs_one import OneVsOneClassifier
-from .archive import FORMAT, VERSION, Reader, Writer
+from ..smoothing.smoothed import SmoothedClassifier
+from .archive import FORMAT, VERSION, Reader, Record, Writer
 from .classifiers import build_classifier, build_vote, describe_classifier, describe_vote
 from .migrations import migrate
 from .noise import read_noise, write_noise
+from .smoothing import build_smoothed, describe_smoothing
 
 _USAGE = "The calls are save(obj, path) and load(path)."
 
@@ -28,8 +30,9 @@ def save(obj: Any, path: str | os.PathLike[str]) -> None:
     The file appears whole or not at all: if saving fails, an earlier file stays as it was.
 
     Args:
-        obj: A `QuantumClassifier`, trained or not, or a `OneVsOneClassifier`, with all its noise.
-            Or noise alone: an `AlphaGammaChannel`, or anything else that ``with_noise`` takes.
+        obj: A `QuantumClassifier`, trained or not, or a `OneVsOneClassifier`, with all its noise,
+            smoothed or not. Or noise alone: an `AlphaGammaChannel`, or anything else that
+            ``with_noise`` takes.
         path: The file's name, which is used as it is.
 
     Raises:
@@ -38,12 +41,7 @@ def save(obj: Any, path: str | os.PathLike[str]) -> None:
     """
     with _replacing(check_path(path, _USAGE)) as file, ZipFile(file, "w") as archive:
         writer = Writer(archive)
-        if isinstance(obj, QuantumClassifier):
-            writer.finish({"classifier": describe_classifier(writer, obj)})
-        elif isinstance(obj, OneVsOneClassifier):
-            writer.finish({"one_vs_one": describe_vote(writer, obj)})
-        else:
-            writer.finish({"channel": write_noise(writer, obj)})
+        writer.finish(_describe(writer, obj))
 
 
 def load(path: str | os.PathLike[str]) -> Any:
@@ -72,11 +70,27 @@ def load(path: str | os.PathLike[str]) -> Any:
             )
         with _reading(path):
             migrate(manifest)
-            if "classifier" in manifest:
-                return build_classifier(reader, manifest["classifier"])
-            if "one_vs_one" in manifest:
-                return build_vote(reader, manifest["one_vs_one"])
-            return read_noise(reader, manifest["channel"])
+            return _build(reader, manifest)
+
+
+def _describe(writer: Writer, obj: Any) -> Record:
+    if isinstance(obj, QuantumClassifier):
+        return {"classifier": describe_classifier(writer, obj)}
+    if isinstance(obj, OneVsOneClassifier):
+        return {"one_vs_one": describe_vote(writer, obj)}
+    if isinstance(obj, SmoothedClassifier):
+        return {"smoothed": describe_smoothing(writer, obj) | _describe(writer, obj.base)}
+    return {"channel": write_noise(writer, obj)}
+
+
+def _build(reader: Reader, record: Record) -> Any:
+    if "classifier" in record:
+        return build_classifier(reader, record["classifier"])
+    if "one_vs_one" in record:
+        return build_vote(reader, record["one_vs_one"])
+    if "smoothed" in record:
+        return build_smoothed(reader, record["smoothed"], _build(reader, record["smoothed"]))
+    return read_noise(reader, record["channel"])
 
 
 @contextmanager

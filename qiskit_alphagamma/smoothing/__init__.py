@@ -1,0 +1,1 @@
+"""Randomised smoothing: Gaussian noise on the features, and a vote over its draws."""
