@@ -39,6 +39,8 @@ class QuantumClassifier(Classifier):
         weights: Their values. Without them the classifier can only be trained.
         readout: How a measurement becomes a class; qubit 0 by default.
         classes: The label of each class; by default the labels trained on, or 0, 1, ….
+        evolution: ``"exact"`` or ``"synthesized"``. It is needed for a ``PauliEvolutionGate``
+            that ``Statevector`` applies exactly, and transpiling turns into other Trotter steps.
     """
 
     _specification: Specification
@@ -52,8 +54,9 @@ class QuantumClassifier(Classifier):
         *,
         readout: Readout | None = None,
         classes: Sequence[Any] | None = None,
+        evolution: str | None = None,
     ) -> None:
-        self._set(join_circuits(encoding, ansatz, weights, readout), classes)
+        self._set(join_circuits(encoding, ansatz, weights, readout, evolution), classes)
 
     def _set(
         self, specification: Specification, classes: Any = None, model: Model | None = None
@@ -74,23 +77,29 @@ class QuantumClassifier(Classifier):
         *,
         readout: Readout | None = None,
         classes: Sequence[Any] | None = None,
+        evolution: str | None = None,
     ) -> QuantumClassifier:
-        """A classifier from one unitary circuit, which may re-upload its features.
+        """A classifier from one circuit, which may re-upload its features.
 
         Args:
-            circuit: It may end in measurements, and may be transpiled.
+            circuit: It may be transpiled, and may hold errors, resets, measurements, and gates
+                that depend on those.
             input_params: The parameters, or their names, in the order of the features. With none,
                 the inputs are states.
             weight_params: The other parameters, in the order of ``weights``.
             weights: Their values, or None to train them.
             readout: Its qubits are numbered as before transpiling. By default it reads the qubit
-                that is measured into the first classical bit, or else qubit 0.
+                that is measured into the first classical bit that no condition reads, or else
+                qubit 0.
             classes: The label of each class.
+            evolution: As for the constructor.
 
         Raises:
-            ValueError: For an instruction that is not unitary, named in the message.
+            ValueError: For an instruction that cannot be simulated exactly, named in the message.
         """
-        specification = split_circuit(circuit, input_params, weight_params, weights, readout)
+        specification = split_circuit(
+            circuit, input_params, weight_params, weights, readout, evolution
+        )
         return from_specification(specification, classes)
 
     @classmethod
@@ -231,7 +240,12 @@ class QuantumClassifier(Classifier):
         return self.readout.scores_of(self.predict_proba(X))
 
     def with_noise(
-        self, noise: Any, *, order: str | None = None, qubits: Sequence[int] | None = None
+        self,
+        noise: Any,
+        *,
+        order: str | None = None,
+        qubits: Sequence[int] | None = None,
+        ideal_gates: Sequence[str] = (),
     ) -> QuantumClassifier:
         """This classifier with more noise. At the same place, it acts after earlier noise.
 
@@ -242,11 +256,14 @@ class QuantumClassifier(Classifier):
             order: ``"post"``, the default, is after the ansatz. ``"pre"`` is before it.
             qubits: Where the noise acts: all qubits by default, or all measured ones for a
                 ``ReadoutError``. One-qubit noise acts on each of them.
+            ideal_gates: For a ``NoiseModel``, the names or labels of gates that run without error
+                although translating them to its basis would add some.
 
         Raises:
-            ValueError: For noise that does not fit, or that would have no effect.
+            ValueError: For noise that does not fit or would have no effect, and for such gates
+                unless they are in ``ideal_gates``.
         """
-        attached = attach(noise, order, qubits, self.num_qubits, self.readout)
+        attached = attach(noise, order, qubits, self.num_qubits, self.readout, ideal_gates)
         if attached.order == "pre":
             self._model.require_input_state('Noise with order="pre"')
         own, names = self._specification.feature_names, getattr(noise, "feature_names", None)
@@ -258,9 +275,10 @@ class QuantumClassifier(Classifier):
         specification = replace(
             self._specification, noise=(*self.noise, attached), feature_names=own or names
         )
-        return from_specification(
-            specification, model=None if isinstance(noise, NoiseModel) else self._model
-        )
+        if not isinstance(noise, NoiseModel):
+            return from_specification(specification, model=self._model)
+        specification.require_coverage()
+        return from_specification(specification)
 
     def without_noise(self) -> QuantumClassifier:
         """This classifier with no noise attached."""

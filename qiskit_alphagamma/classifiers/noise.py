@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import copy
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, Protocol, runtime_checkable
@@ -19,7 +19,7 @@ from ..operators.effects import Effects
 from ..operators.local import place, restrict
 from ..operators.stages import LocalChannel, Stage, confuse, pull_back_through
 from ..simulation.device_noise import DeviceNoise
-from ..simulation.superoperators import superoperator
+from ..simulation.superoperators import factors
 from .readout import Readout
 
 _CHANNELS = (
@@ -56,6 +56,8 @@ class AttachedNoise:
     noise: Any
     order: str
     qubits: Qubits
+    #: For a `NoiseModel`, the names and labels of the gates that the caller said are ideal.
+    ideal_gates: tuple[str, ...] = ()
 
     @property
     def is_channel(self) -> bool:
@@ -72,8 +74,8 @@ class AttachedNoise:
             return ()
         if isinstance(self.noise, StagedNoise):
             return tuple(self.noise.stage(qubits) for qubits in self.placements)
-        matrix = superoperator(self.noise)
-        return tuple(LocalChannel(matrix, qubits) for qubits in self.placements)
+        placed = [part.on(qubits) for part in factors(self.noise) for qubits in self.placements]
+        return tuple(LocalChannel(part.matrix, part.qubits) for part in placed)
 
 
 def _width(noise: Any) -> Any:
@@ -81,18 +83,25 @@ def _width(noise: Any) -> Any:
 
 
 def attach(
-    noise: Any, order: str | None, qubits: Any, num_qubits: int, readout: Readout
+    noise: Any,
+    order: str | None,
+    qubits: Any,
+    num_qubits: int,
+    readout: Readout,
+    ideal_gates: Any = (),
 ) -> AttachedNoise:
     """Check the arguments of `with_noise`, and fill in their defaults."""
     check_option("order", order, ("pre", "post", None))
     targets = None if qubits is None else check_qubits("qubits", qubits, num_qubits)
-    everywhere = tuple(range(num_qubits))
+    everywhere, ideal = tuple(range(num_qubits)), _gate_names(ideal_gates)
     if isinstance(noise, NoiseModel):
         if order or targets:
             raise ValueError(
                 "A NoiseModel says itself where its errors act. Leave out order and qubits."
             )
-        return AttachedNoise(copy.deepcopy(noise), "post", everywhere)
+        return AttachedNoise(copy.deepcopy(noise), "post", everywhere, ideal)
+    if ideal:
+        raise ValueError(f"ideal_gates is for a NoiseModel, and noise is {type(noise).__name__}.")
     if isinstance(noise, ReadoutError):
         targets = targets or readout.indices
         if order == "pre" or not set(targets) <= set(readout.indices):
@@ -115,6 +124,13 @@ def attach(
         )
     kept = noise if isinstance(noise, StagedNoise) else copy.deepcopy(noise)
     return AttachedNoise(kept, order or "post", targets)
+
+
+def _gate_names(given: Any) -> tuple[str, ...]:
+    names = tuple(given) if isinstance(given, Iterable) and not isinstance(given, str) else (given,)
+    if not all(isinstance(name, str) for name in names):
+        raise TypeError(f"ideal_gates must list the names or labels of gates, got {given!r}.")
+    return names
 
 
 def _fitted_place(

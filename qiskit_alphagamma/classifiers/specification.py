@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
+from itertools import takewhile
 from typing import Any
 
 import numpy as np
@@ -15,9 +16,11 @@ from ..encodings.encoding import Encoding
 from ..inputs import as_numbers, require_finite
 from ..operators.arrays import Array, Qubits, frozen
 from ..operators.limits import require_circuit_width
-from ..operators.stages import Stage
+from ..operators.stages import LocalChannel, Stage
 from ..simulation.device_noise import DeviceNoise
+from ..simulation.flattening import MEASURED
 from ..simulation.lowering import lower
+from ..simulation.noise_coverage import require_coverage
 from .model import Model
 from .noise import AttachedNoise, noisy_measurement
 from .readout import Readout
@@ -40,19 +43,27 @@ class Specification:
     feature_names: tuple[str, ...] | None = None
 
     def devices(self) -> list[DeviceNoise]:
-        models = [each.noise for each in self.noise if isinstance(each.noise, NoiseModel)]
-        return [DeviceNoise(model, self.physical_qubits) for model in models]
+        return [
+            DeviceNoise(each.noise, self.physical_qubits, each.ideal_gates)
+            for each in self.noise
+            if isinstance(each.noise, NoiseModel)
+        ]
+
+    def require_coverage(self) -> None:
+        """Refuse noise models that leave in doubt what happens to some gate."""
+        devices, circuits = self.devices(), (self.encoding.circuit, self.ansatz)
+        leaves = [leaf for c in circuits if c is not None for leaf in leaves_under(c, devices)]
+        for device in devices:
+            require_coverage(device, leaves, self.readout.indices)
 
     def compile(self) -> Model:
         """The model. Without weights it holds NaN for them, and must not be evaluated."""
         width, devices = self.ansatz.num_qubits, self.devices()
         require_circuit_width(width, "The circuit")
         require_readable(self.readout, width)
-        encoding, gates = self.encoding.under(devices), self.encoding.circuit
+        encoding = self.encoding.under(devices)
         leaves = leaves_under(self.ansatz, devices)
-        for device in devices:
-            head = [] if gates is None else leaves_under(gates, devices)
-            device.require_effect(head + leaves, self.readout.indices)
+        leaves = leaves[: len(leaves) - len(self._measured_qubits())]
         program = lower(
             leaves, width, (), self.weight_params, starts_at_zero=False, devices=devices
         )
@@ -64,7 +75,7 @@ class Specification:
         model = replace(
             model,
             pre=self._stages("pre"),
-            post=self._stages("post"),
+            post=(*map(_dephasing, self._measured_qubits()), *self._stages("post")),
             measurement=noisy_measurement(self.readout, self.noise, self.physical_qubits),
             weights=unset if self.weights is None else self.weights,
             feature_names=self.feature_names,
@@ -72,8 +83,19 @@ class Specification:
         model.require_affordable()
         return model
 
+    def _measured_qubits(self) -> list[int]:
+        """Those that lose their phase at the ansatz's end, which is then unitary up to there."""
+        ends = takewhile(
+            lambda item: (item.name, item.label) == ("kraus", MEASURED), reversed(self.ansatz.data)
+        )
+        return [self.ansatz.find_bit(item.qubits[0]).index for item in ends]
+
     def _stages(self, order: str) -> tuple[Stage, ...]:
         return tuple(stage for each in self.noise if each.order == order for stage in each.stages)
+
+
+def _dephasing(qubit: int) -> Stage:
+    return LocalChannel(np.diag([1, 0, 0, 1 + 0j]), (qubit,))
 
 
 def check_weights(weights: Any, count: int) -> Array | None:

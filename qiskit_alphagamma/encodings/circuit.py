@@ -5,6 +5,7 @@ from __future__ import annotations
 import copy
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from qiskit import QuantumCircuit
@@ -14,7 +15,7 @@ from ..operators.arrays import Array, Qubits, chunks
 from ..operators.effects import Effects, Pullback, measure
 from ..simulation.angles import Angles, SourceGradient
 from ..simulation.device_noise import DeviceNoise
-from ..simulation.flattening import Leaf, flatten
+from ..simulation.flattening import Leaf, flatten, is_block, noise_key, operations, unwrap
 from ..simulation.lowering import lower
 from ..simulation.networks.contraction import Contraction
 from ..simulation.networks.observables import Observables
@@ -25,10 +26,15 @@ from .encoding import ContractedEncoding, Encoding, MeasuredEncoding
 
 
 def leaves_under(circuit: QuantumCircuit, devices: Sequence[DeviceNoise]) -> list[Leaf]:
-    """`circuit` unwrapped as far as the gates that `devices` know."""
-    return flatten(
-        circuit, {name for device in devices for name in device.model.noise_instructions}
-    )
+    """`circuit` unwrapped to the instructions that `devices` may give errors, if there are any."""
+    if not devices:
+        return flatten(circuit)
+    named = {name for device in devices for name in device.named_gates}
+
+    def stays_whole(operation: Any) -> bool:
+        return not is_block(operation) or noise_key(operation) in named
+
+    return [leaf for op, qubits in operations(circuit) for leaf in unwrap(op, qubits, stays_whole)]
 
 
 class CircuitEncoding(Encoding):

@@ -9,6 +9,7 @@ from typing import Any
 from qiskit import QuantumCircuit
 from qiskit.circuit import Parameter
 
+from ..arguments import check_option
 from ..classifiers.readout import Readout
 from ..classifiers.specification import (
     Specification,
@@ -21,16 +22,16 @@ from ..encodings.recognition import encoding_of
 from ..operators.arrays import Qubits
 from ..operators.limits import MAX_DENSE_QUBITS, MAX_QUBITS
 from ..operators.registers import positions
+from ..simulation.evolutions import EVOLUTIONS
 from ..simulation.flattening import (
-    AMPLITUDE_NAMES,
     Leaf,
     expansion,
-    is_standard,
+    is_block,
     operations,
     parameters_of,
-    refuse_classical,
     to_circuit,
 )
+from .measurements import DEFERRABLE, Unmeasured, deferred, without_measurements
 
 
 def check_circuit(name: str, circuit: Any) -> QuantumCircuit:
@@ -52,34 +53,6 @@ def _opened(leaves: list[Leaf], should_open: Any) -> list[Leaf]:
     return opened
 
 
-def without_final_measurements(circuit: QuantumCircuit) -> tuple[list[Leaf], dict[int, int]]:
-    """The other instructions, and the qubit that is measured into each classical bit."""
-    leaves: list[Leaf] = []
-    measured: dict[int, int] = {}
-
-    def visit(block: QuantumCircuit, wires: Qubits | None, bits: Sequence[int]) -> None:
-        for item, (operation, qubits) in zip(block.data, operations(block, wires), strict=True):
-            clbits = [bits[block.find_bit(clbit).index] for clbit in item.clbits]
-            if operation.name == "measure":
-                measured[clbits[0]] = qubits[0]
-                finished.add(qubits[0])
-            elif clbits and operation.definition is not None:
-                visit(operation.definition, qubits, clbits)
-            elif not clbits and finished.intersection(qubits):
-                if operation.name not in ("barrier", "delay"):
-                    raise ValueError(
-                        f"The instruction 'measure' is followed by '{operation.name}' on qubits "
-                        f"{list(qubits)}. Mid-circuit measurement is not supported; measure last."
-                    )
-            elif operation.name not in ("barrier", "global_phase"):
-                refuse_classical(operation, qubits)
-                leaves.append((operation, qubits))
-
-    finished: set[int] = set()
-    visit(circuit, None, range(circuit.num_clbits))
-    return leaves, dict(sorted(measured.items()))
-
-
 def _parameters(name: str, given: Any, circuit: QuantumCircuit) -> tuple[Parameter, ...]:
     """The circuit's own parameters for `given`: parameters, or their names."""
     named = {parameter.name: parameter for parameter in circuit.parameters}
@@ -99,13 +72,38 @@ def _head(leaves: list[Leaf], features: set[Parameter]) -> list[bool]:
     weighted = [i for i, parameters in enumerate(used) if parameters - features]
     first = weighted[0] if weighted else max((i for i, f in enumerate(has_feature) if f), default=0)
     needed: set[int] = set()
+    # A qubit's first instruction may prepare it, which needs the zero state that encodings have.
+    earliest = {
+        qubit: i for i, (_, qubits) in reversed(list(enumerate(leaves))) for qubit in qubits
+    }
     head = [bool(features) and i < first for i in range(len(leaves))]
     for i, (operation, qubits) in reversed(list(enumerate(leaves))):
         prepares = bool(features) and operation.name in ("reset", "initialize")
+        prepares = prepares and all(earliest[qubit] == i for qubit in qubits)
         if has_feature[i] or prepares or needed.intersection(qubits):
             head[i] = True
             needed.update(qubits)
     return head
+
+
+def _parts(leaves: list[Leaf], features: set[Parameter]) -> tuple[list[Leaf], list[Leaf]]:
+    """The encoding and the ansatz."""
+    sides = list(zip(leaves, _head(leaves, features), strict=True))
+    head, tail = ([leaf for leaf, encodes in sides if encodes == side] for side in (True, False))
+    if any(parameters_of(operation) - features for operation, _ in head):
+        # With re-uploading no noise can come between the two, so a loss of phase may wait.
+        tail += [leaf for leaf in head if leaf[0] is DEFERRABLE]
+        head = [leaf for leaf in head if leaf[0] is not DEFERRABLE]
+    return head, deferred(tail)
+
+
+def _refuse_ancillas(name: str, circuit: QuantumCircuit, unmeasured: Unmeasured) -> None:
+    if unmeasured.num_qubits > circuit.num_qubits:
+        raise ValueError(
+            f"{name} changes a qubit between a 'measure' and a condition on its result. Keeping "
+            "the result takes one more qubit, which only from_circuit adds, and only to a circuit "
+            "with features. Use that, or apply the conditioned gates first."
+        )
 
 
 def _has_layout(circuit: QuantumCircuit) -> bool:
@@ -134,19 +132,55 @@ def require_unmoved(name: str, circuit: QuantumCircuit) -> QuantumCircuit:
     return circuit
 
 
+def _first_output(unmeasured: Unmeasured) -> int | None:
+    """The qubit behind the first classical bit that no condition reads; None without any bit."""
+    if not unmeasured.measured:
+        return None
+    qubit = unmeasured.measured[unmeasured.outputs[0]] if unmeasured.outputs else None
+    if qubit is None:
+        raise ValueError(
+            "The circuit measures in mid-circuit, and its first classical bit is no final result. "
+            "Say which qubits give the class at its end, with readout=."
+        )
+    return qubit
+
+
+def _default_wire(circuit: QuantumCircuit, unmeasured: Unmeasured) -> int:
+    """The wire to read where no readout is given."""
+    logical, wire = logical_wires(circuit), _first_output(unmeasured)
+    if wire is None or wire == logical[0]:
+        return logical[0]
+    if not _has_layout(circuit) or wire >= circuit.num_qubits:
+        return wire
+    # Measuring after transpiling numbers the bits by wire, and no longer by qubit.
+    wires = [unmeasured.measured[bit] or 0 for bit in unmeasured.outputs]
+    by_wire = wires == sorted(wires) and set(logical) <= set(wires)
+    if by_wire and wire not in logical:
+        return logical[0]
+    if by_wire or wire not in logical:
+        holds = f"qubit {logical.index(wire)}" if wire in logical else "no qubit"
+        raise ValueError(
+            f"The circuit was measured after transpiling. Its first classical bit reads wire "
+            f"{wire}, which holds {holds}, and qubit 0 is on wire {logical[0]}. Say which qubit "
+            "gives the class, numbered as before transpiling: readout=Readout.qubits([0])."
+        )
+    return wire
+
+
 def _wires(
-    circuit: QuantumCircuit,
-    leaves: list[Leaf],
-    readout: Readout | None,
-    measured: list[int],
-    drop_idle: bool,
+    circuit: QuantumCircuit, unmeasured: Unmeasured, readout: Readout | None, has_features: bool
 ) -> tuple[Qubits, Readout]:
     """The wires to simulate, in the classifier's order, and the readout in that order."""
-    logical = logical_wires(circuit)
-    follows_measurement = readout is None and bool(measured)
-    readout = check_readout(readout, measured[0] if measured else 0)
+    logical, is_default = logical_wires(circuit), readout is None
+    active = {q for op, qubits in unmeasured.leaves if op.name != "delay" for q in qubits}
+    readout = check_readout(readout, _default_wire(circuit, unmeasured) if is_default else 0)
+    if is_default and has_features and active and active.isdisjoint(readout.indices):
+        raise ValueError(
+            f"By default the class is read from wire {readout.indices[0]}, which no gate touches, "
+            f"so it would be constant. The gates are on {sorted(active)}. Pass readout=."
+        )
     # An observable as wide as the device has had the layout applied to it.
-    if follows_measurement or len(logical) < readout.width == circuit.num_qubits:
+    if is_default or len(logical) < readout.width == circuit.num_qubits:
         read = readout.indices
     else:
         require_readable(readout, len(logical))
@@ -157,21 +191,27 @@ def _wires(
                 "written for either order. Write it for the circuit as it was before, and say so "
                 f"by building it with indices=range({readout.width})."
             )
-    active = {q for op, qubits in leaves if op.name != "delay" for q in qubits}.union(read)
+    active.update(read)
     # OpenQASM drops the layout, and leaves a device's worth of idle wires. A circuit with only a
     # few is someone's own, whose numbering must stay.
     is_mostly_idle = len(logical) > min(MAX_QUBITS, max(MAX_DENSE_QUBITS, 2 * len(active) - 1))
-    if drop_idle and not _has_layout(circuit) and is_mostly_idle:
+    if has_features and not _has_layout(circuit) and is_mostly_idle:
         logical = [wire for wire in logical if wire in active]
     wires = (*logical, *sorted(active - set(logical)))
     return wires, replace(readout, indices=positions(read, wires), width=0)
 
 
 def split_circuit(
-    circuit: Any, input_params: Any, weight_params: Any, weights: Any, readout: Readout | None
+    circuit: Any,
+    input_params: Any,
+    weight_params: Any,
+    weights: Any,
+    readout: Readout | None,
+    evolution: str | None = None,
 ) -> Specification:
     """The specification of `QuantumClassifier.from_circuit`."""
     check_circuit("circuit", circuit)
+    check_option("evolution", evolution, (*EVOLUTIONS, None))
     features = _parameters("input_params", input_params, circuit)
     trained = _parameters("weight_params", weight_params, circuit)
     listed = {*features, *trained}
@@ -186,30 +226,26 @@ def split_circuit(
 
     def hides_the_boundary(operation: Any) -> bool:
         used = parameters_of(operation)
-        whole = is_standard(operation) or operation.name in AMPLITUDE_NAMES
+        whole = not is_block(operation)
         return not whole and bool(used & feature_set) and bool(used - feature_set)
 
-    leaves, measured = without_final_measurements(circuit)
-    leaves = _opened(leaves, hides_the_boundary)
-    wires, readout = _wires(circuit, leaves, readout, list(measured.values()), bool(features))
+    unmeasured = without_measurements(circuit, evolution)
+    if not features:
+        _refuse_ancillas("circuit", circuit, unmeasured)
+    leaves = _opened(unmeasured.leaves, hides_the_boundary)
+    wires, readout = _wires(circuit, unmeasured._replace(leaves=leaves), readout, bool(features))
     leaves = [(op, positions(qubits, wires)) for op, qubits in leaves if set(qubits) <= set(wires)]
-    head = _head(leaves, feature_set)
-    encoding, ansatz = (
-        to_circuit(
-            [leaf for leaf, encodes in zip(leaves, head, strict=True) if encodes == side],
-            len(wires),
-        )
-        for side in (True, False)
-    )
+    encoding, ansatz = (to_circuit(part, len(wires)) for part in _parts(leaves, feature_set))
     checked = check_weights(weights, len(trained))
     encoded = encoding_of(encoding if features else None, features, trained, len(wires))
     return Specification(encoded, ansatz, trained, checked, readout, None, wires)
 
 
 def join_circuits(
-    encoding: Any, ansatz: Any, weights: Any, readout: Readout | None
+    encoding: Any, ansatz: Any, weights: Any, readout: Readout | None, evolution: str | None = None
 ) -> Specification:
     """The specification of `QuantumClassifier(encoding, ansatz, weights)`."""
+    check_option("evolution", evolution, (*EVOLUTIONS, None))
     widths = {
         name: (part if isinstance(part, Encoding) else check_circuit(name, part)).num_qubits
         for name, part in (("encoding", encoding), ("ansatz", ansatz))
@@ -225,25 +261,28 @@ def join_circuits(
             "ansatz=QuantumCircuit(num_qubits) for a classifier that only measures."
         )
     trained = () if ansatz is None else tuple(ansatz.parameters)
-    leaves, measured = (
-        ([], {})
-        if ansatz is None
-        else without_final_measurements(require_unmoved("ansatz", ansatz))
-    )
-    readout = check_readout(readout, next(iter(measured.values()), 0))
+    body = Unmeasured([], 0, {}, []) if ansatz is None else _part("ansatz", ansatz, evolution)
+    leaves = deferred(body.leaves)
+    readout = check_readout(readout, (readout is None and _first_output(body)) or 0)
     width = max(widths.values(), default=max(max(readout.indices) + 1, readout.width))
     if encoding is None:
         encoding = encoding_of(None, (), (), width)
     elif not isinstance(encoding, Encoding):
-        encoding = _encoding_before(encoding, leaves, trained)
+        encoding = _encoding_before(encoding, leaves, trained, evolution)
     checked, wires = check_weights(weights, len(trained)), tuple(range(width))
     return Specification(
         encoding, to_circuit(leaves, width), trained, checked, readout, None, wires
     )
 
 
+def _part(name: str, circuit: QuantumCircuit, evolution: str | None) -> Unmeasured:
+    unmeasured = without_measurements(require_unmoved(name, circuit), evolution)
+    _refuse_ancillas(name, circuit, unmeasured)
+    return unmeasured
+
+
 def _encoding_before(
-    circuit: QuantumCircuit, ansatz: list[Leaf], trained: Sequence[Parameter]
+    circuit: QuantumCircuit, ansatz: list[Leaf], trained: Sequence[Parameter], evolution: str | None
 ) -> Encoding:
     features, width = tuple(circuit.parameters), circuit.num_qubits
     if not features:
@@ -255,7 +294,7 @@ def _encoding_before(
             "encoding and ansatz share parameters. For re-uploading, compose them and use "
             "QuantumClassifier.from_circuit."
         )
-    leaves, ended = without_final_measurements(require_unmoved("encoding", circuit))
-    if ended and ansatz:
+    leaves, _, measured, outputs = _part("encoding", circuit, evolution)
+    if ansatz and any(measured[bit] is not None for bit in outputs):
         raise ValueError("encoding ends in 'measure', before the ansatz. Remove its measurements.")
     return encoding_of(to_circuit(leaves, width), features, (), width)

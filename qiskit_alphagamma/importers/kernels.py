@@ -152,7 +152,7 @@ def _feature_map(kernel: Any) -> Specification:
         circuit = circuit.assign_parameters(
             dict(zip(trained, kernel.parameter_values, strict=True))
         )
-    split = split_circuit(circuit, circuit.parameters, (), None, None)
+    split = split_circuit(circuit, circuit.parameters, (), None, None, "exact")
     head, width = split.encoding.circuit, split.ansatz.num_qubits
     if head is None:
         raise ValueError("The kernel's feature map has no parameters, so no features.")

@@ -100,7 +100,7 @@ def _import(network: Any, weights: Array, head: Array | None) -> Specification:
     circuit = network.circuit
     readout = before_layout(source.readout, circuit)
     specification = split_circuit(
-        circuit, network.input_params, network.weight_params, weights, readout
+        circuit, network.input_params, network.weight_params, weights, readout, "exact"
     )
     _compare(specification.compile(), network, source, remedy)
     return specification

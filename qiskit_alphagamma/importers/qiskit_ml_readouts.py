@@ -19,7 +19,8 @@ from ..classifiers.observables import combine
 from ..classifiers.readout import Readout, readout_of
 from ..operators.arrays import Array, Qubits
 from ..operators.limits import require_width
-from .circuits import logical_wires, without_final_measurements
+from .circuits import logical_wires
+from .measurements import without_measurements
 
 # The call of from_qiskit_ml, as seen from a helper of this module's functions.
 _USERS_FRAME = 7
@@ -61,7 +62,7 @@ def _outcome_wires(circuit: QuantumCircuit, is_exact: bool) -> list[int | None]:
     """The wire behind each bit of the integer that `interpret` gets; None where it is always 0."""
     wires: list[int | None] = list(range(circuit.num_qubits))
     if circuit.clbits:
-        measured = without_final_measurements(circuit)[1]
+        measured = without_measurements(circuit, "exact").measured
         registers = [r for r in circuit.cregs if r.name == "meas"] or circuit.cregs
         wires = [measured.get(circuit.find_bit(bit).index) for r in registers for bit in r]
         if is_exact:

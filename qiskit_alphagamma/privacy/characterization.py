@@ -8,11 +8,11 @@ from typing import Any
 
 import numpy as np
 from qiskit.quantum_info import Choi
-from qiskit_aer.noise import NoiseModel, ReadoutError
+from qiskit_aer.noise import NoiseModel, PauliLindbladError, ReadoutError
 
 from ..channels.mixtures import choi_matrix
 from ..classifier import QuantumClassifier, model_of
-from ..classifiers.noise import attach, noisy_measurement
+from ..classifiers.noise import StagedNoise, attach, noisy_measurement
 from ..classifiers.readout import Readout
 from ..classifiers.specification import check_readout
 from ..operators.arrays import Array
@@ -119,6 +119,11 @@ def characterize_noise(noise: Any, readout: Readout) -> Characterization:
             f"readout measures the qubits {list(readout.indices)}, but noise acts on "
             f"{list(qubits)}. Measure only those, or use characterize(clf.with_noise(noise))."
         )
+    if not isinstance(noise, StagedNoise | ReadoutError):
+        _require_choi(len(qubits))
+    if isinstance(noise, PauliLindbladError):
+        # Its stages would overlap.
+        noise = noise.to_pauli_error()
     size = getattr(noise, "register_size", None) or max(qubits) + 1
     attached = attach(noise, None, qubits, size, readout)
     stages = attached.stages
@@ -142,14 +147,17 @@ def _contraction(stages: tuple[Stage, ...]) -> tuple[float, float]:
             return 1 - probability, 1 - probability
         case [MeasurePrepare() as stage] if len(stage.qubits) > 1:
             return _measured_contraction(stage)
-    width = sum(len(stage.qubits) for stage in stages)
+    _require_choi(sum(len(stage.qubits) for stage in stages))
+    return contraction_bounds(reduce(Choi.tensor, [Choi(choi_matrix(s)) for s in stages]).data)
+
+
+def _require_choi(width: int) -> None:
     require_memory(
         16 * 16**width,
         f"The Choi matrix of noise on {width} qubits",
         f"Its α is computed for up to {_MAX_QUBITS} qubits. Use characterize on a classifier.",
         limit=16 * 16**_MAX_QUBITS,
     )
-    return contraction_bounds(reduce(Choi.tensor, [Choi(choi_matrix(s)) for s in stages]).data)
 
 
 def _measured_contraction(stage: MeasurePrepare) -> tuple[float, float]:

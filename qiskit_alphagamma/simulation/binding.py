@@ -42,12 +42,14 @@ def require_binding(
 ) -> None:
     """Refuse `expression` unless it has the values `found` at `probes`, where both are finite."""
     expected = bound_values(expression, index, probes)
-    excess = abs(found - expected) - _TOLERANCE * (1 + abs(expected))
+    with np.errstate(invalid="ignore"):
+        excess = abs(found - expected) - _TOLERANCE * (1 + abs(expected))
     suspect = np.isfinite(excess) & (excess > 0)
     if suspect.any():
         # Where the formula magnifies rounding errors, two right evaluations differ.
         nudged = probes * (1 + _NUDGE * probe_values(probes.shape[1])[::-1])
-        suspect &= excess > abs(bound_values(expression, index, nudged) - expected)
+        drift = bound_values(expression, index, nudged)[suspect] - expected[suspect]
+        suspect[suspect] = excess[suspect] > abs(drift)
     if suspect.any():
         row = suspect.argmax()
         raise ValueError(

@@ -1,22 +1,31 @@
-"""Any unitary Qiskit circuit as a flat list of standard gates and matrices, exactly."""
+"""Any Qiskit circuit without classical bits as a flat list of simple instructions, exactly."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Callable, Iterator
 from functools import cache
 from typing import Any, TypeAlias
 
-import numpy as np
 from qiskit import QuantumCircuit, transpile
-from qiskit.circuit import ControlFlowOp, Instruction, ParameterExpression
+from qiskit.circuit import (
+    AnnotatedOperation,
+    ControlFlowOp,
+    ControlledGate,
+    Gate,
+    Instruction,
+    ParameterExpression,
+)
 from qiskit.circuit.library import (
     HamiltonianGate,
     PauliEvolutionGate,
     UnitaryGate,
     get_standard_gate_name_mapping,
 )
-from qiskit.quantum_info import Operator, SparsePauliOp
+from qiskit.quantum_info import Operator
 
+from ..aer_private import NATIVE_GATES, appended_error
 from ..operators.arrays import Qubits
 from ..operators.limits import require_dense
+from .evolutions import evolution_circuit, matrix_evolution
+from .superoperators import factors, kraus_operators
 
 #: An operation and the qubits that it acts on.
 Leaf: TypeAlias = tuple[Any, Qubits]
@@ -24,6 +33,13 @@ Leaf: TypeAlias = tuple[Any, Qubits]
 #: Instructions that load their parameters as amplitudes: ours, and qiskit-machine-learning's.
 AMPLITUDE_NAMES = ("amplitude_encoding", "ParameterizedInitialize")
 
+#: The name of a gate whose definition is ours or Qiskit's, and not what its user wrote.
+COMPOSITE = "composite"
+#: The labels of what stands for a measurement in mid-circuit, and for a gate that depends on one.
+MEASURED, CONDITIONED = "mid_circuit_measure", "if_else"
+
+# Aer ignores the labels of these.
+_KNOWN_BY_NAME = ("reset", "initialize", "diagonal", "multiplexer")
 # Up to this width a fixed custom gate is one matrix; wider ones are cheaper gate by gate.
 _MAX_MATRIX_QUBITS = 2
 
@@ -42,12 +58,9 @@ def parameters_of(operation: Any) -> set[Any]:
     }
 
 
-def flatten(circuit: QuantumCircuit, keep: Collection[str] = ()) -> list[Leaf]:
-    """Unwrap `circuit` to standard instructions, `UnitaryGate`s and amplitude encodings.
-
-    Gates whose label or name is in `keep` stay whole.
-    """
-    return [leaf for op, qubits in operations(circuit) for leaf in unwrap(op, qubits, keep)]
+def flatten(circuit: QuantumCircuit) -> list[Leaf]:
+    """`circuit` as standard instructions, `UnitaryGate`s, Kraus maps and amplitude encodings."""
+    return [leaf for op, qubits in operations(circuit) for leaf in unwrap(op, qubits)]
 
 
 def to_circuit(leaves: list[Leaf], num_qubits: int) -> QuantumCircuit:
@@ -57,39 +70,89 @@ def to_circuit(leaves: list[Leaf], num_qubits: int) -> QuantumCircuit:
     return circuit
 
 
+def composite(definition: QuantumCircuit, label: str) -> Gate:
+    """A gate that runs `definition`, and that a noise model takes as a whole, under `label`."""
+    gate = Gate(COMPOSITE, definition.num_qubits, list(definition.parameters), label)
+    gate.definition = definition
+    return gate
+
+
 def noise_key(operation: Any) -> str:
-    """The name under which Aer looks `operation` up in a noise model."""
-    return str(getattr(operation, "label", None) or operation.name)
+    """The name under which Aer looks `operation` up in a noise model; empty if it does not."""
+    if operation.name == "pauli":
+        return str(operation.params[0])
+    if _has_open_controls(operation):
+        return str(operation.label or "")
+    label = None if operation.name in _KNOWN_BY_NAME else getattr(operation, "label", None)
+    return str(label or operation.name)
+
+
+def _has_open_controls(operation: Any) -> bool:
+    """Whether Aer runs `operation` with closed controls, between X gates."""
+    name, is_open, _ = operation.name.partition("_o")
+    return (
+        bool(is_open)
+        and name in NATIVE_GATES
+        and isinstance(operation, ControlledGate)
+        and operation.num_qubits == operation.num_ctrl_qubits + 1
+    )
+
+
+def is_block(operation: Any) -> bool:
+    """Whether running `operation` means running its `expansion`, gate for gate.
+
+    Qiskit's own gates are not blocks: Aer runs them whole, or else the transpiler picks the gates.
+    """
+    if _has_open_controls(operation) or operation.name == "quantum_channel":
+        return True
+    return not (
+        operation.name in (COMPOSITE, *AMPLITUDE_NAMES, *NATIVE_GATES)
+        or is_standard(operation)
+        or isinstance(operation, ControlledGate)
+        or type(operation).__module__.startswith("qiskit.circuit.library")
+        or getattr(operation, "definition", None) is None
+    )
+
+
+def is_channel(operation: Any) -> bool:
+    """Whether `operation` is a Kraus map, as which every error in a circuit is unwrapped."""
+    return bool(operation.name == "kraus")
 
 
 def refuse_classical(operation: Any, qubits: Qubits) -> None:
     if operation.num_clbits or not qubits or isinstance(operation, ControlFlowOp):
         raise ValueError(
-            f"The instruction '{operation.name}' on qubits {list(qubits)} is not supported: a "
-            "classifier's circuit is unitary, with measurements only at its end."
+            f"The instruction '{operation.name}' on qubits {list(qubits)} is not supported. Of "
+            "classical steps, a circuit may have measure, if_test, switch and for_loop."
         )
 
 
-def unwrap(operation: Any, qubits: Qubits, keep: Collection[str] = ()) -> Iterator[Leaf]:
-    """`flatten` for one operation."""
+def unwrap(
+    operation: Any, qubits: Qubits, stays_whole: Callable[[Any], bool] | None = None
+) -> Iterator[Leaf]:
+    """`flatten` for one operation, which stops early at those for which `stays_whole` holds."""
     if operation.name in ("barrier", "global_phase"):
         return
     refuse_classical(operation, qubits)
     if (
         is_standard(operation)
         or isinstance(operation, UnitaryGate)
+        or is_channel(operation)
         or (operation.name in AMPLITUDE_NAMES and parameters_of(operation))
-        or noise_key(operation) in keep
+        or (stays_whole and stays_whole(operation))
     ):
         yield operation, qubits
     else:
         for inner, inner_qubits in operations(expansion(operation), qubits):
-            yield from unwrap(inner, inner_qubits, keep)
+            yield from unwrap(inner, inner_qubits, stays_whole)
+
+
+standard_gates = cache(get_standard_gate_name_mapping)
 
 
 @cache
 def standard_classes() -> dict[str, type]:
-    return {name: gate.base_class for name, gate in get_standard_gate_name_mapping().items()}
+    return {name: gate.base_class for name, gate in standard_gates().items()}
 
 
 def is_standard(operation: Any) -> bool:
@@ -102,24 +165,31 @@ def is_standard(operation: Any) -> bool:
 def expansion(operation: Any) -> QuantumCircuit:
     """An exact circuit of simpler operations for `operation`."""
     if isinstance(operation, PauliEvolutionGate):
-        return _pauli_evolution(operation)
+        return evolution_circuit(operation)
     if isinstance(operation, HamiltonianGate):
-        return _diagonalized_evolution(*operation.params)
+        return matrix_evolution(*operation.params)
+    if _has_open_controls(operation):
+        return _between_x_gates(operation)
     circuit = QuantumCircuit(operation.num_qubits)
-    if not isinstance(operation, Instruction):
-        # Annotated operations and Cliffords have no definition until they are synthesized.
-        circuit.append(operation, circuit.qubits)
-        return transpile(
-            circuit, basis_gates=["u", "cx"], optimization_level=0, qubits_initially_zero=False
-        )
-    is_fixed_matrix = hasattr(operation, "__array__") and not parameters_of(operation)
-    if is_fixed_matrix and (operation.num_qubits <= _MAX_MATRIX_QUBITS or not operation.definition):
+    if operation.name == "quantum_channel":
+        for qubits, matrix in factors(appended_error(operation)):
+            circuit.append(Instruction("kraus", len(qubits), 0, kraus_operators(matrix)), qubits)
+        return circuit
+    if not isinstance(operation, Instruction) or operation.name == "permutation":
+        return _synthesized(operation)
+    if (
+        hasattr(operation, "__array__")
+        and not parameters_of(operation)
+        and (operation.num_qubits <= _MAX_MATRIX_QUBITS or operation.definition is None)
+    ):
+        remedy = "Define it in terms of other gates."
+        require_dense(operation.num_qubits, f"The gate '{operation.name}'", remedy)
         circuit.unitary(Operator(operation), circuit.qubits)
         return circuit
-    if operation.name in ("kraus", "quantum_channel", "qerror_loc"):
+    if operation.name == "qerror_loc":
         raise ValueError(
-            f"The instruction '{operation.name}' is noise, and a classifier's circuit is unitary. "
-            "Leave it out, and attach the noise with with_noise."
+            "The instruction 'qerror_loc' only marks where a noise model's error acts. Append the "
+            "error itself, or attach it with with_noise."
         )
     if operation.definition is None:
         raise ValueError(
@@ -129,35 +199,23 @@ def expansion(operation: Any) -> QuantumCircuit:
     return operation.definition
 
 
-def _pauli_evolution(gate: PauliEvolutionGate) -> QuantumCircuit:
-    """exp(-itH) itself, as `Statevector` applies it; the gate's definition is a Trotter step."""
-    parts = gate.operator if isinstance(gate.operator, list) else [gate.operator]
-    hamiltonian = SparsePauliOp.sum(
-        [
-            p if isinstance(p, SparsePauliOp) else SparsePauliOp.from_sparse_observable(p)
-            for p in parts
-        ]
-    ).simplify(atol=0)
-    paulis = hamiltonian.paulis
-    if all(paulis.commutes(pauli).all() for pauli in paulis):
-        return PauliEvolutionGate(hamiltonian, gate.time).definition
-    support = np.flatnonzero((paulis.x | paulis.z).any(axis=0)).tolist()
-    require_dense(2 * len(support), "An evolution under terms that do not commute", _TROTTER)
-    local = SparsePauliOp(
-        type(paulis).from_symplectic(paulis.z[:, support], paulis.x[:, support]), hamiltonian.coeffs
+def _between_x_gates(gate: ControlledGate) -> QuantumCircuit:
+    closed = gate.to_mutable()
+    closed.ctrl_state = 2**gate.num_ctrl_qubits - 1
+    flips = QuantumCircuit(gate.num_qubits)
+    for qubit in range(gate.num_ctrl_qubits):
+        if not gate.ctrl_state >> qubit & 1:
+            flips.x(qubit, label=gate.label)
+    return flips.compose(closed).compose(flips)
+
+
+def _synthesized(operation: Any) -> QuantumCircuit:
+    """For annotated operations, Cliffords and permutations, which have no definition."""
+    circuit = QuantumCircuit(operation.num_qubits)
+    if isinstance(operation, AnnotatedOperation):
+        # This refuses an evolution in it, whose meaning the transpiler would choose.
+        list(unwrap(operation.base_op, tuple(range(operation.base_op.num_qubits))))
+    circuit.append(operation, circuit.qubits)
+    return transpile(
+        circuit, basis_gates=["u", "cx"], optimization_level=0, qubits_initially_zero=False
     )
-    circuit = QuantumCircuit(gate.num_qubits)
-    return circuit.compose(_diagonalized_evolution(local.to_matrix(), gate.time), support)
-
-
-_TROTTER = "Call circuit.decompose() first to classify with its Trotter steps."
-
-
-def _diagonalized_evolution(hamiltonian: Any, time: Any) -> QuantumCircuit:
-    energies, columns = np.linalg.eigh(hamiltonian)
-    diagonal = SparsePauliOp.from_operator(np.diag(energies), atol=1e-15, rtol=1e-15)
-    circuit = QuantumCircuit(diagonal.num_qubits)
-    circuit.unitary(columns.conj().T, circuit.qubits)
-    circuit.compose(PauliEvolutionGate(diagonal, time).definition, inplace=True)
-    circuit.unitary(columns, circuit.qubits)
-    return circuit

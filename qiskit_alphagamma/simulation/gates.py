@@ -28,6 +28,10 @@ class Noise(NamedTuple):
     qubits: Qubits
     matrix: Array
 
+    def on(self, register: Qubits) -> "Noise":
+        """The same channel, with qubit i renamed to register[i]."""
+        return Noise(tuple(register[qubit] for qubit in self.qubits), self.matrix)
+
 
 Gate: TypeAlias = Fixed | Rotation | Noise
 

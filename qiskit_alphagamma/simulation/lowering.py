@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from qiskit.circuit import Parameter, ParameterExpression
 from qiskit.circuit.library import CRZGate, HGate, RZGate, SXGate, UnitaryGate
+from qiskit.quantum_info import Kraus
 
 from ..operators.arrays import Array, Qubits, dagger
 from .angles import Angles
@@ -14,6 +15,7 @@ from .flattening import (
     AMPLITUDE_NAMES,
     Leaf,
     expansion,
+    is_channel,
     is_standard,
     noise_key,
     operations,
@@ -22,12 +24,14 @@ from .flattening import (
 )
 from .gates import Fixed, Gate, Noise, Rotation, z_rotation
 from .program import Program
+from .superoperators import superoperator
 
 # B with R(θ) = B† Rz(θ) B.
 _TO_Z = {"x": HGate().to_matrix(), "y": SXGate().to_matrix()}
 _AXES = {"rx": "x", "ry": "y", "rz": "z", "p": "z", "u1": "z"}
 # Fixed gates that the fuser handles as permutations or phases; other standard ones reduce to them.
 _NATIVE = ("cx", "cz", "swap", "cp", "crz", "rzz", "cs", "csdg", "cu1", "ccz")
+_RESET = np.outer([1, 0, 0, 0], [1, 0, 0, 1]).astype(complex)
 
 
 class _Unbound(NamedTuple):
@@ -48,12 +52,12 @@ def lower(
     steps: list[Fixed | Noise | _Unbound] = []
     used = set() if starts_at_zero else set(range(num_qubits))
     for operation, qubits in leaves:
-        if operation.name != "reset" or qubits[0] in used:
-            steps.extend(_steps(operation, qubits))
         errors = [error for device in devices for error in device.after(operation, qubits)]
-        steps.extend(errors)
-        if operation.name != "reset" or errors:
-            used.update(qubits)
+        for step in (*_steps(operation, qubits), *errors):
+            # Resetting a qubit that is still in |0⟩ leaves the state pure.
+            if not (isinstance(step, Noise) and step.matrix is _RESET) or step.qubits[0] in used:
+                steps.append(step)
+                used.update(step.qubits)
 
     angles = Angles((step.angle for step in steps if isinstance(step, _Unbound)), features, weights)
     compiled = iter(angles.angles)
@@ -68,9 +72,9 @@ def lower(
     return Program(num_qubits, tuple(gates), angles)
 
 
-def _steps(operation: Any, qubits: Qubits) -> Iterator[Fixed | _Unbound]:
+def _steps(operation: Any, qubits: Qubits) -> Iterator[Fixed | Noise | _Unbound]:
     name, standard = operation.name, is_standard(operation)
-    if name in ("reset", *AMPLITUDE_NAMES) and (standard or parameters_of(operation)):
+    if name in AMPLITUDE_NAMES and parameters_of(operation):
         raise ValueError(
             f"The instruction '{name}' on qubits {list(qubits)} is not unitary, so it must come "
             "before all else on them, at the start of the encoding."
@@ -78,7 +82,11 @@ def _steps(operation: Any, qubits: Qubits) -> Iterator[Fixed | _Unbound]:
     if name == "delay":
         return
     unbound = bool(parameters_of(operation))
-    if isinstance(operation, UnitaryGate) or (
+    if is_channel(operation):
+        yield Noise(qubits, superoperator(Kraus(operation.params)))
+    elif standard and name == "reset":
+        yield Noise(qubits, _RESET)
+    elif isinstance(operation, UnitaryGate) or (
         standard and not unbound and (len(qubits) == 1 or name in _NATIVE)
     ):
         yield Fixed(qubits, _unitary(operation))

@@ -4,11 +4,43 @@ from typing import Any
 
 import numpy as np
 from qiskit.circuit import Gate
-from qiskit.quantum_info import Choi, Operator, SuperOp
-from qiskit_aer.noise import QuantumError
+from qiskit.quantum_info import Choi, Kraus, Operator, Pauli, Stinespring, SuperOp
+from qiskit_aer.noise import PauliError, PauliLindbladError, QuantumError
+from scipy import linalg, sparse
 
-from ..operators.arrays import Array
+from ..operators.arrays import Array, Qubits, qubit_count
 from ..operators.limits import MAX_DENSE_QUBITS, format_bytes
+from .gates import Noise
+
+_TOLERANCE = 1e-8
+_NO_CHANNEL = (
+    "noise is not a quantum channel: it must be completely positive and preserve the trace, to "
+    f"{_TOLERANCE:g}. Normalise it."
+)
+# A Choi matrix's eigenvalues below this are rounding errors.
+_NEGLIGIBLE_WEIGHT = 1e-14
+# Operators with at most one entry in this many are multiplied as sparse matrices.
+_SPARSITY = 16
+
+
+def factors(noise: Any) -> list[Noise]:
+    """`noise` as channels to apply one after another, each on as few of its qubits as is known."""
+    if not isinstance(noise, PauliLindbladError):
+        matrix = superoperator(noise)
+        return [Noise(tuple(range(noise.num_qubits)), matrix)]
+    # The generators act independently: P with rate λ is applied with the chance (1 − exp(−2λ))/2.
+    merged: dict[Qubits, Array] = {}
+    for generator, rate in zip(noise.generators, noise.rates, strict=True):
+        support = np.flatnonzero(generator.x | generator.z)
+        if len(support) and rate:
+            if not rate > 0:
+                raise ValueError(f"noise has the rate {rate}; a channel's rates are at least 0.")
+            chance = -np.expm1(-2 * rate) / 2
+            term = Pauli((generator.z[support], generator.x[support]))
+            matrix = superoperator(PauliError(["I" * len(support), term], [1 - chance, chance]))
+            qubits = tuple(support.tolist())
+            merged[qubits] = matrix @ merged[qubits] if qubits in merged else matrix
+    return [Noise(*item) for item in merged.items()]
 
 
 def superoperator(noise: Any) -> Array:
@@ -22,17 +54,56 @@ def superoperator(noise: Any) -> Array:
             f"{format_bytes(16 * 16**width)} of memory; the limit is {MAX_DENSE_QUBITS // 2} "
             "qubits. Attach narrower errors, or use DepolarizingChannel, which has no limit."
         )
-    if hasattr(noise, "to_quantum_error"):
-        noise = noise.to_quantum_error()
+    if isinstance(noise, PauliLindbladError):
+        noise = noise.to_pauli_error()
+    if isinstance(noise, PauliError):
+        if not noise.is_cptp():
+            raise ValueError(_NO_CHANNEL)
+        roots = np.sqrt(np.maximum(noise.probabilities, 0))[:, None, None]
+        return _from_kraus(roots * noise.paulis.to_matrix(array=True))
     if type(noise) is QuantumError:
         return _mixture(noise)
+    if isinstance(noise, Stinespring) and not isinstance(noise.data, tuple):
+        noise = Kraus(noise)
+    if isinstance(noise, Kraus) and not isinstance(noise.data, tuple):
+        # Operators that are the same on both sides make a completely positive map.
+        stacked = np.concatenate(noise.data)
+        _require_identity(stacked.conj().T @ stacked)
+        return _from_kraus(np.array(noise.data))
     choi = Choi(noise)
-    if not (np.isfinite(choi.data).all() and choi.is_cptp(atol=1e-8, rtol=0)):
-        raise ValueError(
-            "noise is not a quantum channel: it must be completely positive and preserve the "
-            "trace, to 1e-8. Normalise it."
-        )
+    _require_identity(np.einsum("iaja->ij", choi.data.reshape([2**width] * 4)))
+    if not (np.isfinite(choi.data).all() and linalg.ishermitian(choi.data, atol=_TOLERANCE)):
+        raise ValueError(_NO_CHANNEL)
+    try:
+        # Many times quicker than the eigenvalues.
+        linalg.cholesky(choi.data + _TOLERANCE * np.eye(4**width), overwrite_a=True)
+    except linalg.LinAlgError:
+        raise ValueError(_NO_CHANNEL) from None
     return np.array(SuperOp(choi).data)
+
+
+def _require_identity(matrix: Array) -> None:
+    if not abs(matrix - np.eye(len(matrix))).max() <= _TOLERANCE:
+        raise ValueError(_NO_CHANNEL)
+
+
+def _from_kraus(operators: Array) -> Array:
+    dim = operators.shape[1]
+    rows = operators.reshape(-1, dim**2)
+    if _SPARSITY * np.count_nonzero(rows) <= rows.size:
+        rows = sparse.csr_array(rows)
+        products = (rows.conj().T @ rows).toarray()
+    else:
+        products = rows.conj().T @ rows
+    return products.reshape([dim] * 4).swapaxes(1, 2).reshape(dim**2, dim**2)
+
+
+def kraus_operators(matrix: Array) -> list[Array]:
+    """Kraus operators of a superoperator. `Kraus` would drop those that weigh less than 1e-8."""
+    dim = 2 ** (qubit_count(len(matrix)) // 2)
+    weights, columns = np.linalg.eigh(Choi(SuperOp(matrix)).data)
+    kept = weights > _NEGLIGIBLE_WEIGHT
+    return list((np.sqrt(weights[kept]) * columns[:, kept]).T.reshape(-1, dim, dim).swapaxes(1, 2))
 
 
 def _mixture(error: QuantumError) -> Array:
@@ -51,6 +122,4 @@ def _mixture(error: QuantumError) -> Array:
             operators.extend(np.sqrt(probability) * np.array(circuit[0].params))
         else:
             total += probability * SuperOp(circuit).data
-    kraus = np.reshape(operators, (-1, dim, dim))
-    total += np.tensordot(kraus.conj(), kraus, (0, 0)).swapaxes(1, 2).reshape(total.shape)
-    return total
+    return total + _from_kraus(np.reshape(operators, (-1, dim, dim)))

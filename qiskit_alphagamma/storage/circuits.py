@@ -7,30 +7,33 @@ definition. So a gate is standard, a matrix, or a block of other gates, and QPY 
 from __future__ import annotations
 
 from collections.abc import Sequence
-from functools import cache
 from typing import Any
 
 import numpy as np
 from qiskit import QuantumCircuit
 from qiskit.circuit import Gate, Instruction, Parameter, ParameterExpression
-from qiskit.circuit.library import PauliGate, UnitaryGate, get_standard_gate_name_mapping
+from qiskit.circuit.library import PauliGate, UnitaryGate
 from qiskit.quantum_info import Kraus, Operator
 
 from ..encodings.amplitude import AmplitudeGate
 from ..simulation.flattening import (
     AMPLITUDE_NAMES,
+    COMPOSITE,
     expansion,
+    is_block,
+    is_channel,
     is_standard,
     noise_key,
     operations,
     parameters_of,
+    standard_gates,
 )
 from .archive import Reader, Record, Writer
 from .symbols import SymbolTable, read_symbols
 
 
 def write_circuit(writer: Writer, circuit: QuantumCircuit, parameters: Sequence[Parameter]) -> int:
-    """A unitary circuit, with the order of some parameters. It may lack them, or have others."""
+    """A circuit, with the order of some parameters. It may lack them, or have others."""
 
     def describe(writer: Writer, circuit: QuantumCircuit) -> Record:
         symbols = SymbolTable()
@@ -66,7 +69,7 @@ def _is_primitive(operation: Any) -> bool:
     return (
         is_standard(operation)
         or isinstance(operation, UnitaryGate | PauliGate)
-        or operation.name == "kraus"
+        or is_channel(operation)
     )
 
 
@@ -87,7 +90,7 @@ def _describe_gate(writer: Writer, symbols: SymbolTable, operation: Any) -> Reco
         record = {"name": "amplitude_encoding", "params": [*map(symbols.value, params)]}
     elif not _is_primitive(operation):
         record = {
-            "name": "block",
+            "name": "block" if is_block(operation) else COMPOSITE,
             "params": [symbols.value(p) for p in params if isinstance(p, ParameterExpression)],
             "is_gate": isinstance(operation, Gate),
             "definition": _describe_circuit(writer, symbols, expansion(operation)),
@@ -101,7 +104,7 @@ def _describe_gate(writer: Writer, symbols: SymbolTable, operation: Any) -> Reco
         record |= {"unit": operation.unit} if name == "delay" else {}
     # A noise model finds a gate by its label, or else by its name.
     key = noise_key(operation)
-    return record if key == record["name"] else record | {"label": key}
+    return record if key == record["name"] or name == "pauli" else record | {"label": key}
 
 
 def build_circuit(
@@ -121,19 +124,14 @@ def _value(value: Any, symbols: Sequence[ParameterExpression]) -> Any:
     return symbols[value["symbol"]] if isinstance(value, dict) else value
 
 
-_standard_gates = cache(get_standard_gate_name_mapping)
-
-
 def _build_gate(reader: Reader, record: Record, symbols: Sequence[ParameterExpression]) -> Any:
     params, width = [_value(v, symbols) for v in record.get("params", ())], len(record["qubits"])
     match record["name"]:
         case "amplitude_encoding":
             return AmplitudeGate(params)
-        case "block":
+        case "block" | "composite" as name:
             is_gate = record["is_gate"]
-            block = (
-                Gate("block", width, params) if is_gate else Instruction("block", width, 0, params)
-            )
+            block = Gate(name, width, params) if is_gate else Instruction(name, width, 0, params)
             block.definition = build_circuit(reader, record["definition"], symbols)
             return block
         case "unitary":
@@ -144,4 +142,4 @@ def _build_gate(reader: Reader, record: Record, symbols: Sequence[ParameterExpre
             return PauliGate(record["paulis"])
         case name:
             unit = [record["unit"]] if name == "delay" else []
-            return _standard_gates()[name].base_class(*params, *unit)
+            return standard_gates()[name].base_class(*params, *unit)

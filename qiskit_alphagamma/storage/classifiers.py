@@ -40,7 +40,12 @@ def describe_classifier(writer: Writer, clf: QuantumClassifier) -> Record:
         "feature_names": source.feature_names,
         "physical_qubits": source.physical_qubits,
         "noise": [
-            {"noise": write_noise(writer, each.noise), "order": each.order, "qubits": each.qubits}
+            {
+                "noise": write_noise(writer, each.noise),
+                "order": each.order,
+                "qubits": each.qubits,
+                "ideal_gates": each.ideal_gates,
+            }
             for each in source.noise
         ],
     }
@@ -67,7 +72,12 @@ def build_classifier(reader: Reader, record: Record) -> QuantumClassifier:
         classes=reader.optional_array(record["classes"]),
         physical_qubits=tuple(record["physical_qubits"]),
         noise=tuple(
-            AttachedNoise(read_noise(reader, each["noise"]), each["order"], tuple(each["qubits"]))
+            AttachedNoise(
+                read_noise(reader, each["noise"]),
+                each["order"],
+                tuple(each["qubits"]),
+                tuple(each["ideal_gates"]),
+            )
             for each in record["noise"]
         ),
         feature_names=None if names is None else tuple(names),

@@ -1,4 +1,7 @@
-"""Parameters and angle formulas, kept as the angles of a QPY circuit of RZ gates."""
+"""Parameters by their names and UUIDs, and angle formulas as the RZ gates of a QPY circuit.
+
+QPY takes kilobytes of memory for each parameter, and an amplitude encoding may have a million.
+"""
 
 from __future__ import annotations
 
@@ -6,11 +9,13 @@ import io
 import warnings
 from contextlib import suppress
 from typing import Any
+from uuid import UUID
 
 from qiskit import QuantumCircuit, qpy
-from qiskit.circuit import Parameter, ParameterExpression
+from qiskit.circuit import Parameter, ParameterExpression, ParameterVector, ParameterVectorElement
 
-from .archive import Reader, Writer
+from ..simulation.binding import bound_values, probe_values, require_binding
+from .archive import Reader, Record, Writer
 
 # Every Qiskit 2 reads and writes this version.
 _QPY_VERSION = 13
@@ -20,16 +25,46 @@ class SymbolTable:
     """Collects symbolic values whose parameters have distinct names."""
 
     def __init__(self) -> None:
-        self._circuit = QuantumCircuit(1)
-        self._parameters: dict[Parameter, int] = {}
+        self._count = 0
+        self._formulas: list[ParameterExpression] = []
+        #: A record for each parameter, or for each run of a vector's elements.
+        self._runs: list[Record] = []
+        # Only parameters are shared: comparing two long formulas multiplies them out.
+        self._known: dict[Any, int] = {}
 
     def index(self, expression: ParameterExpression) -> int:
-        index = len(self._circuit)
-        if isinstance(expression, Parameter):
-            index = self._parameters.setdefault(expression, index)
-        if index == len(self._circuit):
-            self._circuit.rz(expression, 0)
-        return index
+        is_parameter = isinstance(expression, Parameter)
+        key = expression.name if is_parameter else self._count
+        if key not in self._known:
+            self._known[key] = self._count
+            if not (is_parameter and self._add_parameter(expression)):
+                self._formulas.append(expression)
+            self._count += 1
+        return self._known[key]
+
+    def _add_parameter(self, parameter: Parameter) -> bool:
+        """False for an element that its vector does not give, as after `resize`."""
+        if not isinstance(parameter, ParameterVectorElement):
+            self._runs.append(
+                {"at": self._count, "name": parameter.name, "uuid": parameter.uuid.hex}
+            )
+            return True
+        vector, position = parameter.vector, parameter.index
+        if position >= len(vector) or vector[position] != parameter:
+            return False
+        run = self._runs[-1] if self._runs else {}
+        if (
+            run.get("uuid") == vector.uuid.hex
+            and run.get("stop") == position
+            and run["at"] + position - run["start"] == self._count
+        ):
+            run["stop"] += 1
+        else:
+            named = {"at": self._count, "name": vector.name, "uuid": vector.uuid.hex}
+            self._runs.append(
+                named | {"length": len(vector), "start": position, "stop": position + 1}
+            )
+        return True
 
     def value(self, value: Any) -> Any:
         """A gate's parameter as a JSON number, or as a reference to this table."""
@@ -43,23 +78,38 @@ class SymbolTable:
             value = sum((each - each for each in value.parameters), constant)
         return {"symbol": self.index(value)}
 
-    def write(self, writer: Writer) -> str | None:
-        if not self._circuit.data:
-            return None
-        buffer = io.BytesIO()
-        qpy.dump(self._circuit, buffer, version=_QPY_VERSION)
+    def write(self, writer: Writer) -> Record:
+        formulas = writer.qpy(self._as_qpy()) if self._formulas else None
+        return {"parameters": self._runs, "formulas": formulas}
+
+    def _as_qpy(self) -> bytes:
+        circuit, buffer = QuantumCircuit(1), io.BytesIO()
+        for formula in self._formulas:
+            circuit.rz(formula, 0)
+        qpy.dump(circuit, buffer, version=_QPY_VERSION)
         try:
-            _angles(buffer.getvalue())
+            copies = _angles(buffer.getvalue())
         except qpy.QpyError as error:
             raise ValueError(
                 f"QPY cannot read back one of the circuit's angle formulas ({error}). Write the "
                 "formulas without terms that cancel."
             ) from error
-        return writer.qpy(buffer.getvalue())
+        index = {parameter: i for i, parameter in enumerate(circuit.parameters)}
+        probes = probe_values(len(index))
+        for formula, copy in zip(self._formulas, copies, strict=True):
+            require_binding(formula, index, probes, bound_values(copy, index, probes))
+        return buffer.getvalue()
 
 
-def read_symbols(reader: Reader, name: str | None) -> list[ParameterExpression]:
-    return [] if name is None else _angles(reader.qpy(name))
+def read_symbols(reader: Reader, record: Record) -> list[ParameterExpression]:
+    symbols = [] if record["formulas"] is None else _angles(reader.qpy(record["formulas"]))
+    for run in record["parameters"]:
+        name, uuid, place = run["name"], UUID(run["uuid"]), slice(run["at"], run["at"])
+        if "length" in run:
+            symbols[place] = ParameterVector(name, run["length"], uuid)[run["start"] : run["stop"]]
+        else:
+            symbols[place] = [Parameter(name, uuid=uuid)]
+    return symbols
 
 
 def _angles(data: bytes) -> list[ParameterExpression]:

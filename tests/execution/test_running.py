@@ -27,9 +27,7 @@ from tests.channels.stages import random_stage
 from tests.oracles.aer import assert_drawn_from, count_array, exact_outcomes
 from tests.oracles.random_objects import mixed_states, povm, pure_states
 
-pytestmark = pytest.mark.filterwarnings(
-    "ignore:The gates .* are outside", "ignore:.*QubitProperties"
-)
+pytestmark = pytest.mark.filterwarnings("ignore:.*QubitProperties")
 
 MISREADING = ReadoutError([[0.9, 0.1], [0.25, 0.75]])
 
@@ -95,7 +93,7 @@ def assert_exact(clf, X, levels=()):
 
 
 def gate_noise():
-    model = NoiseModel()
+    model = NoiseModel(["rz", "sx", "cx", "h", "ucry", "state_preparation", "amplitude_encoding"])
     model.add_all_qubit_quantum_error(amplitude_damping_error(0.1), ["rx", "u"])
     model.add_all_qubit_quantum_error(depolarizing_error(0.1, 2), ["swap", "named", "cry", "iswap"])
     model.add_all_qubit_quantum_error(depolarizing_error(0.2, 1), ["ry"])

@@ -134,8 +134,8 @@ def test_a_bound_circuit_with_custom_gates_classifies_states(through, rng):
     assert_close(clf.predict_proba(states), expected)
 
 
-def test_control_flow_from_openqasm_is_refused_by_name():
+def test_control_flow_from_openqasm():
     text = 'OPENQASM 2.0; include "qelib1.inc"; qreg q[2]; creg c[1];'
     circuit = qasm2.loads(text + "measure q[0] -> c[0]; if (c == 1) x q[1];")
-    with pytest.raises(ValueError, match="if_else"):
-        QuantumClassifier.from_circuit(circuit, [], [], [])
+    clf = QuantumClassifier.from_circuit(circuit, [], [], [], readout=Readout.qubits([1]))
+    assert_close(clf.predict_proba([0.6, 0.8, 0, 0]), [[0.36, 0.64]])

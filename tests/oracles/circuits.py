@@ -31,6 +31,8 @@ def random_circuit(rng, num_qubits, parameters, size):
         elif kind == 1:
             labels = ["".join(rng.choice(list("IXYZ"), width)) for _ in range(2)]
             terms = SparsePauliOp(labels, rng.normal(size=2))
+            # Other terms would mean one thing to Statevector, and another to the transpiler.
+            terms = terms if terms.paulis[0].commutes(terms.paulis[1]) else terms[:1]
             gate = PauliEvolutionGate(terms, random_angle(rng, parameters))
         elif kind == 2:
             gate = random_circuit(rng, width, parameters, 2).to_instruction()

@@ -38,7 +38,7 @@ from tests.oracles.random_objects import generators
 def assert_matches_qiskit(rng, circuit, x, w, qubits, samples=3):
     X, weights = rng.uniform(-2, 2, (samples, len(x))), rng.uniform(-2, 2, len(w))
     clf = ag.QuantumClassifier.from_circuit(
-        circuit, x, w, weights, readout=ag.Readout.qubits(qubits)
+        circuit, x, w, weights, readout=ag.Readout.qubits(qubits), evolution="exact"
     )
     expected = statevector_probabilities(circuit, x, w, X, weights, qubits)
     np.testing.assert_allclose(clf.predict_proba(X), expected, rtol=0, atol=1e-10)
@@ -191,23 +191,20 @@ def refused(build):
     circuit = QuantumCircuit(8, 1)
     circuit.rx(T, 0)
     build(circuit)
-    ag.QuantumClassifier.from_circuit(circuit, [T], [], [])
+    ag.QuantumClassifier.from_circuit(circuit, [T], [], [], evolution="exact")
 
 
-def control_flow(circuit):
-    circuit.measure(1, 0)
-    with circuit.if_test((0, 1)):
+def endless(circuit):
+    with circuit.while_loop((0, 0)):
         circuit.x(0)
 
 
 @pytest.mark.parametrize(
     ("build", "cause"),
     [
-        (control_flow, "if_else"),
-        (lambda c: (c.measure(0, 0), c.x(0)), "'measure' is followed by 'x'"),
-        (lambda c: c.reset(0), "'reset'"),
+        (endless, "while_loop"),
         (lambda c: c.append(Gate("mystery", 1, []), [0]), "'mystery' has no definition"),
-        (lambda c: c.append(ag.DepolarizingChannel(0.1, 1), [0]), "with_noise"),
+        (lambda c: c.append(ag.DepolarizingChannel(0.1, 1).marker(), [0]), "with_noise"),
         (lambda c: c.rx(np.nan, 0), "NaN"),
         (lambda c: c.rx(1j * T, 0), "complex"),
         (lambda c: c.append(UnitaryGate(np.ones((2, 2)), check_input=False), [0]), "not unitary"),

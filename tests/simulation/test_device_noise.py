@@ -125,7 +125,6 @@ def test_wrapped_gates_get_their_own_error_or_those_of_their_contents(rng):
         )
 
 
-@pytest.mark.filterwarnings("ignore:The gates .*amplitude_encoding")
 @pytest.mark.parametrize("features", [3, 70])
 def test_amplitude_encoding_followed_by_noisy_gates(rng, features):
     encoding = ag.amplitude_encoding(features)
@@ -133,10 +132,9 @@ def test_amplitude_encoding_followed_by_noisy_gates(rng, features):
     encoding.cx(1, 0)
     X, model = rng.normal(size=(2, features)), model_with(cx=depolarizing_error(0.3, 2))
     clf = ag.QuantumClassifier(encoding)
-    np.testing.assert_allclose(
-        clf.with_noise(model).predict_proba(X), 0.7 * clf.predict_proba(X) + 0.15
-    )
-    assert_gradient(clf.with_noise(model), X)
+    noisy = clf.with_noise(model, ideal_gates=["amplitude_encoding"])
+    np.testing.assert_allclose(noisy.predict_proba(X), 0.7 * clf.predict_proba(X) + 0.15)
+    assert_gradient(noisy, X)
 
 
 def test_recomputing_states_gives_the_same_gradient(rng, monkeypatch):
@@ -174,15 +172,15 @@ def test_an_error_of_the_wrong_width_is_refused():
         ag.QuantumClassifier(None, ansatz).with_noise(model_with(wide=depolarizing_error(0.1, 1)))
 
 
-def test_gates_outside_the_basis_are_reported():
+def test_gates_outside_the_basis_are_refused():
     clf = ag.QuantumClassifier(zz_feature_map(2))
-    with pytest.warns(UserWarning, match=r"\['h', 'p'\] are outside"):
+    with pytest.raises(ValueError, match=r"\['h'\] are outside"):
         clf.with_noise(NoiseModel.from_backend(FakeManilaV2()))
 
 
-def test_errors_on_a_missing_label_are_reported():
+def test_errors_on_a_missing_label_are_refused():
     model = model_with(rx=depolarizing_error(0.1, 1), typo=depolarizing_error(0.1, 1))
-    with pytest.warns(UserWarning, match=r"\['typo'\] never fire"):
+    with pytest.raises(ValueError, match=r"\['typo'\] never fire"):
         ag.QuantumClassifier(ag.angle_encoding(1)).with_noise(model)
 
 

@@ -76,7 +76,9 @@ def odd_gates():
     circuit.rx(x / x, 0)
     circuit.ry((x - x + 0.3).sin(), 0)
     circuit.ry((x + 0.2).bind({x: 0.1}), 0)
-    return ag.QuantumClassifier.from_circuit(circuit, [x], [unused, w], [0.1, 0.7])
+    return ag.QuantumClassifier.from_circuit(
+        circuit, [x], [unused, w], [0.1, 0.7], evolution="exact"
+    )
 
 
 def by_hand():

@@ -82,7 +82,9 @@ def test_aer_gives_the_same_probabilities(again, name):
 @given(st.integers(0, 2**32))
 def test_random_circuits(again, seed):
     rng = np.random.default_rng(seed)
-    clf = ag.QuantumClassifier.from_circuit(*random_reuploading(rng, 3), rng.normal(size=4))
+    clf = ag.QuantumClassifier.from_circuit(
+        *random_reuploading(rng, 3), rng.normal(size=4), evolution="exact"
+    )
     assert_identical(again(clf), clf)
 
 
@@ -108,8 +110,7 @@ def test_loaded_circuits_work_in_qiskit_and_keep_the_order_of_parameters(again):
     assert Statevector(bound[0]).equiv(Statevector(bound[1]))
 
 
-@pytest.mark.filterwarnings("ignore:The gates")
-@pytest.mark.parametrize("key", ["turn", "matrix_only", "cry_o0"])
+@pytest.mark.parametrize("key", ["turn", "matrix_only", "cry"])
 def test_a_noise_model_still_finds_gates_by_label_or_name(again, key):
     clf, model = cases.classifiers()["odd_gates"], aer.NoiseModel()
     model.add_all_qubit_quantum_error(aer.depolarizing_error(0.3, 2), key)
@@ -160,7 +161,7 @@ def test_errors_of_unusual_form_keep_their_action(again):
 def test_a_formula_that_qpy_would_not_read_back_is_refused_on_saving(tmp_path, monkeypatch):
     monkeypatch.setattr(qpy, "load", Mock(side_effect=qpy.QpyError("malformed expression")))
     with pytest.raises(ValueError, match="QPY cannot read back"):
-        ag.save(cases.plain(), tmp_path / "model.ag")
+        ag.save(cases.odd_gates(), tmp_path / "model.ag")
 
 
 def peak_memory(call):

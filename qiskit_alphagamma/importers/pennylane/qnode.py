@@ -38,7 +38,7 @@ def import_qnode(
         raise ValueError(f"No gate of qnode depends on {inputs!r}. Name its features in inputs=.")
     readout = _readout(traced, head, bias)
     specification = split_circuit(
-        traced.circuit, traced.features, traced.weight_params, traced.weights, readout
+        traced.circuit, traced.features, traced.weight_params, traced.weights, readout, "exact"
     )
     model = specification.compile()
     probes = probe_inputs(model)
