@@ -1,26 +1,54 @@
 """The statevector inner loops, compiled by Numba on first use and cached on disk.
 
 One sample at a time runs through the whole tape, so its state stays in the nearest cache. A state
-is two rows of `work`, real then imaginary, because that layout vectorises six times better than
-complex numbers.
+is two rows of `work`, real then imaginary, so that eight amplitudes fill two registers.
 """
 
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 import numpy as np
 
 from ..operators.arrays import Array
+from ..operators.limits import MAX_QUBITS
 from .compiling import compiled, entry_point, index, inlined, signed, summing
+from .lanes import (
+    LANES,
+    exchange,
+    first_line,
+    fma,
+    load,
+    negative,
+    prefetch,
+    signs,
+    splat,
+    store,
+    times,
+)
 from .tape import BLOCK, LOW_TABLE, MATRIX, PHASES, Tape
 
 #: (a, b) stands for [[a, -b*], [b, a*]]: a gate of determinant 1, or a multiple of a generator.
 Pair: TypeAlias = tuple[complex, complex]
+#: Eight amplitudes in a row, as their real and their imaginary parts.
+Vector: TypeAlias = tuple[Any, Any]
 
 # Rows of `work`. The state and its cotangent alternate between two pairs of rows each.
-# Kept tables of phases follow the one for scratch.
-_STATE, _COTANGENT, _FACTOR, _TABLE = 0, 4, 8, 10
+_STATE, _COTANGENT, _FACTOR, _TABLE, _HEIGHT = 0, 4, 8, 10, 12
 _SPARE = 2
-_ONE, _TWO, _FOUR = index(1), index(2), index(4)
+_ONE = index(1)
+_LANE_QUBITS = 3
+# A part of a state with this many amplitudes stays in the cache for all gates within it.
+_CACHED = 2**14
+# A larger state leaves the cache between passes.
+_PREFETCHED = 2**17
+
+
+def memory_for(dim: int) -> Array:
+    """Room for `work` on states of `dim` amplitudes. NumPy, unlike Numba, asks for large pages."""
+    # The odd length of a row keeps rows out of each other's cache sets. Lanes past a tiny state are
+    # computed with it, and arbitrary bits there can be slow numbers.
+    if dim < LANES:
+        return np.zeros(_HEIGHT * LANES + LANES)
+    return np.empty(_HEIGHT * (dim + 9 * LANES) + LANES)
 
 
 @inlined
@@ -60,51 +88,98 @@ def _dagger(m: Pair) -> Pair:
 
 
 @inlined
-def _mix_halves(real: Array, imag: Array, size: int, stride: int, m: Pair) -> None:
-    for group in range(index(size) // (_TWO * stride)):
-        for offset in range(stride):
-            i = index(group) * _TWO * stride + index(offset)
-            j = i + stride
-            low, high = complex(real[i], imag[i]), complex(real[j], imag[j])
-            low, high = _times(m, (low, high))
-            real[i], imag[i], real[j], imag[j] = low.real, low.imag, high.real, high.imag
+def _weights(m: Pair, sides: Any) -> tuple[Any, ...]:
+    """The real and imaginary parts of what `m` gives an amplitude of itself, and of its partner.
+
+    `sides` is 1 in the lanes where the qubit is 0, and −1 in the others.
+    """
+    own, other = times(sides, splat(m[0].imag)), times(sides, splat(-m[1].real))
+    return splat(m[0].real), own, other, splat(m[1].imag)
+
+
+@inlined
+def _mixed(w: tuple[Any, ...], own: Vector, other: Vector) -> Vector:
+    real = fma(w[2], other[0], fma(negative(w[1]), own[1], times(w[0], own[0])))
+    imag = fma(w[2], other[1], fma(w[1], own[0], times(w[0], own[1])))
+    return fma(negative(w[3]), other[1], real), fma(w[3], other[0], imag)
+
+
+@inlined
+def _turned(w: tuple[Any, ...], low: Vector, high: Vector) -> tuple[Vector, Vector]:
+    return _mixed(w, low, high), _mixed((w[0], negative(w[1]), negative(w[2]), w[3]), high, low)
+
+
+@inlined
+def _get_vector(work: Array, at: int) -> Vector:
+    return load(work, at), load(work, at + work.shape[1] // LANES)
+
+
+@inlined
+def _put_vector(work: Array, at: int, value: Vector) -> None:
+    store(work, at, value[0])
+    store(work, at + work.shape[1] // LANES, value[1])
 
 
 @compiled
-def _mix_rows(real: Array, imag: Array, size: int, qubit: int, m: Pair) -> None:
-    # This vectorises only with the two rows as separate arguments, and with strides shorter than
-    # a vector register as constants.
-    if qubit == 0:
-        _mix_halves(real, imag, size, _ONE, m)
-    elif qubit == 1:
-        _mix_halves(real, imag, size, _TWO, m)
-    else:
-        _mix_halves(real, imag, size, _ONE << index(qubit), m)
+def _mix_lanes(work: Array, start: int, count: int, qubits: int, waiting: Array) -> None:
+    """The blocks on the three lowest qubits, which number the lanes of a vector."""
+    first, second = _weights(_pair(waiting, 0), signs(1)), _weights(_pair(waiting, 1), signs(2))
+    third = _weights(_pair(waiting, 2), signs(4))
+    for at in range(start, start + count):
+        x = _get_vector(work, at)
+        if qubits & 1:
+            x = _mixed(first, x, (exchange(x[0], 1), exchange(x[1], 1)))
+        if qubits & 2:
+            x = _mixed(second, x, (exchange(x[0], 2), exchange(x[1], 2)))
+        if qubits & 4:
+            x = _mixed(third, x, (exchange(x[0], 4), exchange(x[1], 4)))
+        _put_vector(work, at, x)
 
 
 @compiled
-def _mix_masked(
-    real: Array, imag: Array, new_real: Array, new_imag: Array, size: int, m: Pair
-) -> None:
-    """A stride of 4 vectorises only as masked writes to other rows, one half at a time."""
-    for half in range(_TWO):
-        a, b = (m[1], m[0].conjugate()) if half else (m[0], -m[1].conjugate())
-        for i in range(index(size) - _FOUR):
-            if not index(i) & _FOUR:
-                j, k = index(i) + _FOUR, index(i) + index(half) * _FOUR
-                value = a * complex(real[i], imag[i]) + b * complex(real[j], imag[j])
-                new_real[k], new_imag[k] = value.real, value.imag
+def _mix_vectors(work: Array, start: int, count: int, qubits: int, waiting: Array) -> None:
+    """The blocks on higher `qubits`, two for each time that the vectors are read."""
+    found, near, first = False, 0, _weights(_pair(waiting, 0), splat(1.0))
+    qubit = _LANE_QUBITS - 1
+    while qubits >> qubit + 1:
+        qubit += 1
+        if not qubits >> qubit & 1:
+            continue
+        far, second = 1 << qubit - _LANE_QUBITS, _weights(_pair(waiting, qubit), splat(1.0))
+        if found:
+            for i in range(count // 4):
+                # Adding the bits from some place up to themselves puts a zero in that place.
+                at = i + (i & -near)
+                at += start + (at & -far)
+                a, b = _turned(first, _get_vector(work, at), _get_vector(work, at + near))
+                c, d = _get_vector(work, at + far), _get_vector(work, at + far + near)
+                c, d = _turned(first, c, d)
+                (a, c), (b, d) = _turned(second, a, c), _turned(second, b, d)
+                _put_vector(work, at, a)
+                _put_vector(work, at + near, b)
+                _put_vector(work, at + far, c)
+                _put_vector(work, at + far + near, d)
+        found, near, first = not found, far, second
+    for i in range(count // 2 if found else 0):
+        at = start + i + (i & -near)
+        a, b = _turned(first, _get_vector(work, at), _get_vector(work, at + near))
+        _put_vector(work, at, a)
+        _put_vector(work, at + near, b)
 
 
 @compiled
-def _apply_block(work: Array, row: int, size: int, qubit: int, m: Pair) -> int:
-    """Apply `m`, and return `_SPARE` if that moved the state to its other rows."""
-    if qubit == 2:
-        spare = row ^ _SPARE
-        _mix_masked(work[row], work[row + 1], work[spare], work[spare + 1], size, m)
-        return _SPARE
-    _mix_rows(work[row], work[row + 1], size, qubit, m)
-    return 0
+def _apply_blocks(work: Array, row: int, size: int, qubits: int, waiting: Array) -> None:
+    """Apply `waiting[q]` to each qubit q in the mask `qubits`."""
+    start, count = row * (work.shape[1] // LANES), max(size // LANES, 1)
+    part, first = min(count, _CACHED // LANES), start
+    while first < start + count:
+        if qubits & LANES - 1:
+            _mix_lanes(work, first, part, qubits, waiting)
+        if qubits & _CACHED - LANES:
+            _mix_vectors(work, first, part, qubits & _CACHED - LANES, waiting)
+        first += part
+    if qubits >= _CACHED:
+        _mix_vectors(work, start, count, qubits & -_CACHED, waiting)
 
 
 @summing
@@ -165,11 +240,9 @@ def _repeat(work: Array, length: int, wanted: int) -> int:
 
 
 @compiled
-def _phase_table(
-    work: Array, table: int, size: int, terms: Array, start: int, stop: int, turns: Array
-) -> None:
+def _phase_table(work: Array, size: int, terms: Array, start: int, stop: int, turns: Array) -> None:
     """Tabulate a product of Z-string rotations bit by bit, in O(size) for two-qubit terms."""
-    _put(work, table, 0, 1 + 0j)
+    _put(work, _TABLE, 0, 1 + 0j)
     half, term = 1, start
     while half < size:
         _put(work, _FACTOR, 0, 1 + 0j)
@@ -183,16 +256,16 @@ def _phase_table(
             term += 1
         _repeat(work, length, half)
         for i in range(half):
-            value, factor = _get(work, table, i), _get(work, _FACTOR, i)
-            _put(work, table, i, value * factor)
-            _put(work, table, half + i, value * factor.conjugate())
+            value, factor = _get(work, _TABLE, i), _get(work, _FACTOR, i)
+            _put(work, _TABLE, i, value * factor)
+            _put(work, _TABLE, half + i, value * factor.conjugate())
         half *= 2
 
 
 @compiled
-def _apply_phases(work: Array, row: int, table: int, size: int, direction: float) -> None:
+def _apply_phases(work: Array, row: int, size: int, direction: float) -> None:
     for i in range(size):
-        phase = _get(work, table, i)
+        phase = _get(work, _TABLE, i)
         _put(work, row, i, _get(work, row, i) * complex(phase.real, direction * phase.imag))
 
 
@@ -224,19 +297,30 @@ def _phase_slopes(
         half //= 2
 
 
+@inlined
+def _prefetch_moves(work: Array, row: int, targets: Array, table: int, high: int) -> None:
+    """The processor cannot foresee a permutation. These moves meet each cache line of a group."""
+    length = work.shape[1] // LANES
+    for line in range(LOW_TABLE // LANES):
+        at = row * length + signed(high ^ targets[table + line * LANES + line % LANES]) // LANES
+        prefetch(work, at)
+        prefetch(work, at + length)
+
+
 @compiled
 def _permute(
     work: Array, row: int, size: int, targets: Array, start: int, dim: int, reverse: bool
 ) -> None:
-    low = min(size, LOW_TABLE)
-    for group in range(size // low):
-        high = targets[start + min(dim, LOW_TABLE) + group]
+    low, tables = min(size, LOW_TABLE), min(dim, LOW_TABLE) + max(dim // LOW_TABLE, 1)
+    old, new = (start + tables, start) if reverse else (start, start + tables)
+    for group in range(min(dim, LOW_TABLE), min(dim, LOW_TABLE) + size // low):
+        old_high, new_high = targets[old + group], targets[new + group]
+        if size > _PREFETCHED and group + 1 < tables:
+            _prefetch_moves(work, row, targets, old, targets[old + group + 1])
+            _prefetch_moves(work, row ^ _SPARE, targets, new, targets[new + group + 1])
         for i in range(low):
-            old, new = group * low + i, signed(high ^ targets[index(start + i)])
-            if reverse:
-                _put(work, row ^ _SPARE, old, _get(work, row, new))
-            else:
-                _put(work, row ^ _SPARE, new, _get(work, row, old))
+            value = _get(work, row, signed(old_high ^ targets[index(old + i)]))
+            _put(work, row ^ _SPARE, signed(new_high ^ targets[index(new + i)]), value)
 
 
 @compiled
@@ -270,6 +354,7 @@ def _load(work: Array, row: int, vectors: Array, sample: int) -> None:
 @entry_point
 def run_tape(
     tape: Tape,
+    memory: Array,
     reverse: bool,
     from_zero: bool,
     shared_values: Array,
@@ -288,18 +373,13 @@ def run_tape(
     passes, factor_angles, factors, terms, targets, entries, sources, scales = tape
     dim, num_row_sources = vectors.shape[1], row_values.shape[1]
     differentiate, want_shared = len(cotangents) > 0, len(shared_gradient) > 0
-    # Rows start on cache lines, and their odd length keeps them out of each other's cache sets.
-    length = max(dim, 8) + 72
-    height = _TABLE + 2
-    for p in range(len(passes)):
-        height += 2 * (passes[p, 0] == PHASES and passes[p, 3] > 0)
-    memory = np.empty(height * length + 8)
-    offset = -(signed(memory.ctypes.data) // 8) % 8
-    work = memory[offset : offset + height * length].reshape(height, length)
+    work = memory[first_line(memory) :][: len(memory) - LANES].reshape(_HEIGHT, -1)
     # The last entry serves the factors without a rotation.
     turns, slopes = np.empty(len(sources) + 1, np.complex128), np.zeros(len(sources) + 1)
     turns[-1] = 1
     blocks = np.empty((len(passes), 2), np.complex128)
+    # Blocks on different qubits commute, so they wait to be applied together.
+    waiting = np.zeros((MAX_QUBITS, 2), np.complex128)
     crosses = np.zeros((len(passes), 2), np.complex128)
 
     for sample in range(len(row_values)):
@@ -323,7 +403,7 @@ def run_tape(
             _load(work, row, vectors, sample)
         if differentiate:
             _load(work, row + _COTANGENT, cotangents, sample)
-        last = _COTANGENT if differentiate else 0
+        last, qubits = _COTANGENT if differentiate else 0, 0
 
         for step in range(len(passes)):
             p = len(passes) - 1 - step if reverse else step
@@ -344,17 +424,25 @@ def run_tape(
                     if varies or sample == len(row_values) - 1:
                         cross = _pair(crosses, p)
                         _block_slopes(factors, factor_angles, turns, start, stop, cross, slopes)
-                if differentiate:
-                    _apply_block(work, row + _COTANGENT, size, detail, _pair(blocks, p))
-                row ^= _apply_block(work, row, size, detail, _pair(blocks, p))
+                for j in range(2):
+                    waiting[detail, j] = blocks[p, j]
+                qubits |= 1 << detail
+                following = p - 1 if reverse else p + 1
+                if (
+                    step == len(passes) - 1
+                    or passes[following, 0] != BLOCK
+                    or qubits >> passes[following, 3] & 1
+                    or (from_zero and passes[following, 4] != size)
+                ):
+                    for r in range(row, row + last + 1, _COTANGENT):
+                        _apply_blocks(work, r, size, qubits, waiting)
+                    qubits = 0
             elif kind == PHASES:
                 if wanted:
                     _phase_slopes(work, row, size, terms, start, stop, slopes)
-                table = _TABLE + 2 * detail
-                if detail == 0 or sample == 0:
-                    _phase_table(work, table, size, terms, start, stop, turns)
+                _phase_table(work, size, terms, start, stop, turns)
                 for r in range(row, row + last + 1, _COTANGENT):
-                    _apply_phases(work, r, table, size, -1.0 if reverse else 1.0)
+                    _apply_phases(work, r, size, -1.0 if reverse else 1.0)
             else:
                 for r in range(row, row + last + 1, _COTANGENT):
                     if kind == MATRIX:

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from functools import cache, cached_property
+from typing import Any
 
 import numpy as np
 
@@ -19,11 +20,11 @@ _LANES, _MAX_INTERLEAVED_DIM = 8, 2**11
 
 
 @cache
-def _kernel() -> Callable[..., None]:
+def _kernel() -> Any:
     """Numba loads slowly, so it waits for the first circuit."""
-    from .kernel import run_tape
+    from . import kernel
 
-    return run_tape
+    return kernel
 
 
 def _plain(array: Array, dtype: type) -> Array:
@@ -101,11 +102,13 @@ class StatevectorSimulator:
         self, reverse: bool, from_zero: bool, shared: Array, num_shared: int, batch: Sequence[Array]
     ) -> Array:
         """Run the kernel on `batch`, its arrays over samples, and return the shared gradient."""
-        run_tape = _kernel()
+        kernel = _kernel()
 
         def run_part(part: Sequence[Array]) -> Array:
             total = np.zeros(num_shared)
-            run_tape(self._tape, reverse, from_zero, shared, total, *part)
+            kernel.run_tape(
+                self._tape, kernel.memory_for(self.dim), reverse, from_zero, shared, total, *part
+            )
             return total
 
         work = len(batch[0]) * (self.dim + 32) * self.num_passes * (3 if len(batch[2]) else 1)

@@ -1,5 +1,6 @@
 """Fused passes packed into the flat arrays that the compiled kernel reads."""
 
+from functools import reduce
 from typing import NamedTuple
 
 import numpy as np
@@ -9,18 +10,16 @@ from .fusion import Block, Matrix, Pass, Phases
 from .gates import Rotation
 
 BLOCK, PHASES, PERMUTATION, MATRIX = range(4)
-#: A permutation is two small tables, for the index's low bits and for the rest, joined by XOR.
+#: A list of indices is two small tables, for the low bits of a place and the rest, joined by XOR.
 LOW_TABLE = 256
-# Tables of phases that all samples share are kept, up to this many entries in all.
-_KEPT_PHASES = 2**16
 
 
 class Tape(NamedTuple):
     """Row i of `passes` is (kind, start, stop, detail, span, varies by sample).
 
     `start` and `stop` index `factors` for a block, `terms` for phases, `targets` for a permutation
-    and `entries` for a matrix. `detail` is a block's qubit, a matrix's size, or the number of the
-    table that keeps the phases, 0 for none. From the zero state, only `span` amplitudes are in use.
+    and `entries` for a matrix. `detail` is a block's qubit or a matrix's size. From the zero
+    state, only `span` amplitudes are in use.
     """
 
     passes: Array
@@ -43,12 +42,33 @@ def _xor_table(images: list[int]) -> Array:
     return table
 
 
-def _target_tables(masks: list[int]) -> list[int]:
-    images = [
-        sum((mask >> old & 1) << new for new, mask in enumerate(masks)) for old in range(len(masks))
-    ]
-    low_bits = LOW_TABLE.bit_length() - 1
-    return [*_xor_table(images[:low_bits]).tolist(), *_xor_table(images[low_bits:]).tolist()]
+def _permutation_tables(masks: list[int], width: int) -> Array:
+    """The old index of each move, then the new, for a permutation of the lowest `width` bits.
+
+    Moves are ordered so that each stretch of them reads whole cache lines and writes whole ones.
+    """
+
+    def image(old: int) -> int:
+        return sum(((mask & old).bit_count() & 1) << new for new, mask in enumerate(masks))
+
+    # Gauss–Jordan elimination: pairs (new, old) become (a single bit, the index that goes there).
+    pairs = [(image(1 << bit), 1 << bit) for bit in range(width)]
+    for bit in range(width):
+        pivot = pairs.pop(next(i for i in range(bit, width) if pairs[i][0] >> bit & 1))
+        pairs = [(n ^ pivot[0], o ^ pivot[1]) if n >> bit & 1 else (n, o) for n, o in pairs]
+        pairs.insert(bit, pivot)
+    basis: list[int] = []
+    echelon: list[int] = []
+    for first in range(0, width, 3):
+        bits = range(first, min(first + 3, width))
+        for old in [*(1 << bit for bit in bits), *(pairs[bit][1] for bit in bits)]:
+            if rest := reduce(lambda index, row: min(index, index ^ row), echelon, old):
+                basis.append(old)
+                echelon.append(rest)
+    basis += [1 << bit for bit in range(width, len(masks))]
+    low = LOW_TABLE.bit_length() - 1
+    sides = basis, [image(old) for old in basis]
+    return np.concatenate([_xor_table(part) for side in sides for part in (side[:low], side[low:])])
 
 
 def _first_columns(matrices: Array) -> Array:
@@ -60,10 +80,10 @@ def pack(passes: list[Pass], num_qubits: int, num_row_sources: int) -> Tape:
     factor_angles: list[int] = []
     factors: list[Array] = []
     terms: list[tuple[int, int]] = []
-    targets: list[int] = []
+    targets: list[Array] = []
     entries: list[Array] = []
     angles: dict[tuple[int, float], int] = {}
-    width, kept_tables = 1, 0
+    width = 1
     for step in passes:
         sources, detail = [], 0
         if isinstance(step, Block):
@@ -90,21 +110,20 @@ def pack(passes: list[Pass], num_qubits: int, num_row_sources: int) -> Tape:
             entries.append(step.matrix.ravel())
             stop, reach = start + step.matrix.size, num_qubits
         else:
-            kind, start = PERMUTATION, len(targets)
-            targets += _target_tables(step.masks)
+            kind, start = PERMUTATION, sum(map(len, targets))
             moved = [mask | 1 << bit for bit, mask in enumerate(step.masks) if mask != 1 << bit]
-            stop, reach = len(targets), max(moved).bit_length()
+            reach = max(moved).bit_length()
+            targets.append(_permutation_tables(step.masks, reach))
+            stop = start + len(targets[-1])
         width = max(width, reach)
         varies = any(0 <= source < num_row_sources for source in sources)
-        if kind == PHASES and not varies and (kept_tables + 1) << num_qubits <= _KEPT_PHASES:
-            kept_tables = detail = kept_tables + 1
         rows.append((kind, start, stop, detail, 2**width, varies))
     return Tape(
         np.array(rows, np.int64).reshape(-1, 6),
         np.array(factor_angles, np.int64),
         _first_columns(np.array(factors, complex).reshape(-1, 2, 2)),
         np.array(terms, np.int64).reshape(-1, 2),
-        np.array(targets, np.uint32),
+        np.concatenate([np.zeros(0, np.uint32), *targets]),
         np.concatenate([np.zeros(0, complex), *entries]),
         np.array([source for source, _ in angles], np.int64),
         np.array([scale for _, scale in angles], float),

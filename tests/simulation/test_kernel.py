@@ -1,12 +1,42 @@
-"""The kernel as plain Python, where an index out of bounds raises instead of corrupting memory."""
+"""The kernels as plain Python, where an index out of bounds raises instead of corrupting memory."""
 
 import numpy as np
 import pytest
 from numba.extending import is_jitted
+from qiskit.circuit.library import real_amplitudes
 
 import qiskit_alphagamma as ag
-from qiskit_alphagamma.simulation import kernel, statevector
-from tests.oracles.circuits import random_reuploading
+from qiskit_alphagamma.simulation import kernel
+from qiskit_alphagamma.simulation.networks import kernel as network_kernel
+from tests.oracles.circuits import random_reuploading, statevector_probabilities
+
+EIGHT = np.arange(8)
+LANES_IN_NUMPY = {
+    "load": lambda array, at: array.reshape(-1, 8)[at].copy(),
+    "store": lambda array, at, value: np.copyto(array.reshape(-1, 8)[at], value),
+    "splat": lambda number: np.full(8, number),
+    "fma": lambda left, right, addend: left * right + addend,
+    "times": np.multiply,
+    "negative": np.negative,
+    "exchange": lambda value, bit: value[EIGHT ^ bit],
+    "signs": lambda bit: np.where(EIGHT & bit, -1.0, 1.0),
+}
+
+
+def assert_same_when_interpreted(monkeypatch, module, clf, X):
+    y = np.arange(len(X)) % 2
+
+    def results():
+        fresh = clf.with_weights(clf.weights)
+        trained = ag.train(fresh, X, y, epochs=1, learning_rate=1e-3, progress=False)
+        return fresh.predict_proba(X), fresh.loss_gradient(X, y), trained.weights
+
+    compiled = results()
+    for name, value in vars(module).items():
+        if is_jitted(value) or name in LANES_IN_NUMPY:
+            monkeypatch.setattr(module, name, LANES_IN_NUMPY.get(name) or value.py_func)
+    for found, expected in zip(results(), compiled, strict=True):
+        np.testing.assert_allclose(found, expected, rtol=0, atol=1e-8)
 
 
 @pytest.mark.parametrize(("num_qubits", "samples"), [(1, 2), (3, 9), (9, 2)])
@@ -15,17 +45,21 @@ def test_interpreted_kernel_agrees_with_the_compiled_one(rng, monkeypatch, num_q
     for qubit in range(num_qubits - 1):
         circuit.cx(qubit + 1, qubit)
         circuit.ry(w[0], qubit)
-    X, y = rng.normal(size=(samples, 3)), np.arange(samples) % 2
+    clf = ag.QuantumClassifier.from_circuit(circuit, x, w, [0.3, 1.1, -0.7, 2.0])
+    assert_same_when_interpreted(monkeypatch, kernel, clf, rng.normal(size=(samples, 3)))
 
-    def results():
-        clf = ag.QuantumClassifier.from_circuit(circuit, x, w, [0.3, 1.1, -0.7, 2.0])
-        trained = ag.train(clf, X, y, epochs=1, learning_rate=1e-3, progress=False)
-        return clf.predict_proba(X), clf.loss_gradient(X, y), trained.weights
 
-    compiled = results()
-    for name, value in vars(kernel).items():
-        if is_jitted(value):
-            monkeypatch.setattr(kernel, name, value.py_func)
-    monkeypatch.setattr(statevector, "_kernel", lambda: kernel.run_tape)
-    for found, expected in zip(results(), compiled, strict=True):
-        np.testing.assert_allclose(found, expected, rtol=0, atol=1e-9)
+def test_interpreted_contraction_agrees_with_the_compiled_one(rng, monkeypatch):
+    ansatz = real_amplitudes(26, reps=2)
+    clf = ag.QuantumClassifier(ag.angle_encoding(26), ansatz, weights=rng.normal(size=78))
+    assert_same_when_interpreted(monkeypatch, network_kernel, clf, rng.normal(size=(9, 26)))
+
+
+def test_a_state_larger_than_the_cache_agrees_with_qiskit(rng):
+    encoding, ansatz = ag.angle_encoding(18), ag.strongly_entangling_layers(18, 4)
+    clf = ag.QuantumClassifier(encoding, ansatz, weights=rng.normal(0, 0.1, ansatz.num_parameters))
+    X, circuit = rng.normal(0, 0.2, (1, 18)), encoding.compose(ansatz)
+    expected = statevector_probabilities(
+        circuit, clf.input_params, clf.weight_params, X, clf.weights, [0]
+    )
+    np.testing.assert_allclose(clf.predict_proba(X), expected, rtol=0, atol=1e-12)

@@ -4,7 +4,7 @@ from typing import Any
 
 from ...operators.arrays import Array
 from ..compiling import compiled, entry_point, index, inlined
-from ..lanes import LANES, fma, load, splat, store
+from ..lanes import LANES, first_line, fma, load, splat, store
 
 
 @inlined
@@ -95,7 +95,7 @@ def _put_samples(work: Array, start: int, rows: Array, first: int) -> None:
 @entry_point
 def run_products(
     tape: tuple[Array, ...],
-    work: Array,
+    memory: Array,
     shared: Array,
     shared_cotangents: Array,
     own: Array,
@@ -110,6 +110,7 @@ def run_products(
     `upstream`, and the sums over samples.
     """
     products, offsets, constants, stages, places = tape
+    work = memory[first_line(memory) :][: len(memory) - LANES]
     for e in range(len(constants)):
         store(work, e, splat(constants[e]))
     for e in range(len(shared)):

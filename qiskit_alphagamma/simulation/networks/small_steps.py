@@ -64,7 +64,6 @@ class SmallSteps:
     def _run(
         self, least_kind: int | None, own: Array, shared: Array, upstream: Array, results: Array
     ) -> Array:
-        from ..lanes import aligned
         from .kernel import run_products
 
         if least_kind not in self._tapes:
@@ -74,7 +73,7 @@ class SmallSteps:
 
         def run_part(part: Sequence[Array]) -> Array:
             total = np.zeros(len(shared) if least_kind == SHARED else 0)
-            run_products(arrays, aligned(_LANES * size), shared, total, *part)
+            run_products(arrays, np.empty(_LANES * (size + 1)), shared, total, *part)
             return total
 
         work = len(own) * int(arrays[0][:, 3:6].prod(axis=1).sum()) // _LANES
