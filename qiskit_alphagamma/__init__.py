@@ -32,6 +32,7 @@ if TYPE_CHECKING:
     from .auditing.sweep import sweep
     from .estimator import RobustQuantumClassifier
     from .execution.aer import sample, to_aer
+    from .pytorch.conversion import from_torch, to_torch
     from .storage.files import load, save
     from .verification import Verification, verify
 else:
@@ -49,6 +50,8 @@ else:
         "sweep": ".auditing.sweep",
         "Verification": ".verification",
         "verify": ".verification",
+        "from_torch": ".pytorch.conversion",
+        "to_torch": ".pytorch.conversion",
         "load": ".storage.files",
         "save": ".storage.files",
     }
@@ -92,6 +95,7 @@ __all__ = [
     "depolarizing_epsilon",
     "epsilon_bound",
     "fgsm",
+    "from_torch",
     "load",
     "pgd",
     "plot_accuracy",
@@ -106,6 +110,7 @@ __all__ = [
     "strongly_entangling_layers",
     "sweep",
     "to_aer",
+    "to_torch",
     "trace_distance_bound",
     "train",
     "verify",

@@ -13,7 +13,8 @@ import numpy as np
 from .classifier import QuantumClassifier, model_of, specification_of, updated
 from .classifiers.base import Classifier
 from .classifiers.kernel_effects import KernelEffects
-from .classifiers.vote import Vote, ballots_of
+from .classifiers.pairwise_vote import PairwiseVote, ballots_of
+from .classifiers.readout import Readout
 from .operators.arrays import Array
 
 
@@ -38,8 +39,8 @@ class OneVsOneClassifier(Classifier):
         return self._classes
 
     @cached_property
-    def _scorer(self) -> Vote:
-        return Vote(model_of(self._measurement), self.num_classes)
+    def _scorer(self) -> PairwiseVote:
+        return PairwiseVote(model_of(self._measurement), self.num_classes)
 
     @property
     def num_classes(self) -> int:
@@ -111,3 +112,15 @@ def ballot_of(vote: OneVsOneClassifier, index: int) -> QuantumClassifier:
         readout=replace(readout, joint=effects, score_scale=float(vote._scales[index])),
         classes=vote._classes[list(pairs[index % len(pairs)])],
     )
+
+
+def refittable(vote: OneVsOneClassifier) -> QuantumClassifier | None:
+    """The vote's encoding and classes, read from qubits, for a channel to fit a measurement to.
+
+    None where there are more classes than basis states.
+    """
+    qubits = range((vote.num_classes - 1).bit_length())
+    if len(qubits) > vote.num_qubits:
+        return None
+    readout = Readout.qubits(qubits, vote.num_classes)
+    return updated(vote._measurement, readout=readout, classes=vote.classes)

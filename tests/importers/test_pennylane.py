@@ -137,7 +137,9 @@ MEASUREMENTS = {
     "matrix": lambda: qml.expval(qml.Hermitian(np.diag([3, -1, 0.5, -2]) + 0.2, [2, 0])),
     "projectors": lambda: [qml.expval(qml.Projector(b, [2, 0])) for b in ([0, 1], [1, 0], [1, 1])],
     "each Z": lambda: [qml.expval(qml.Z(wire)) for wire in (2, 0, 1)],
-    "stacked": lambda: pnp.array([qml.expval(qml.X(0)), qml.expval(qml.Z(0)), qml.expval(qml.Y(1))]),
+    "stacked": lambda: pnp.array(
+        [qml.expval(qml.X(0)), qml.expval(qml.Z(0)), qml.expval(qml.Y(1))]
+    ),
     "turned": lambda: qml.probs(op=qml.X(2) @ qml.Y(0)),
 }
 
@@ -211,6 +213,11 @@ def branching(x):
     qml.RX(x[0] if x[1] > 5 else 1.0, 0)
 
 
+def encoding_the_length(x):
+    qml.AmplitudeEmbedding(x, [0], normalize=True)
+    qml.RY(np.linalg.norm(x), 0)
+
+
 def postselecting(x):
     qml.AngleEmbedding(x, [0, 1])
     qml.measure(1, postselect=0)
@@ -227,6 +234,7 @@ def postselecting(x):
         (lambda x: qml.H(0), "No gate"),
         (lambda x: qml.AmplitudeEmbedding(x, [0, 1], pad_with=0.3), "padded with zeros"),
         (lambda x: (qml.AmplitudeEmbedding(x, [0]), qml.RY(x[0], 0)), "differs"),
+        (encoding_the_length, "differs"),
         (postselecting, "postselects"),
     ],
 )

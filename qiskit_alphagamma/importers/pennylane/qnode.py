@@ -18,7 +18,7 @@ from ...operators.limits import MAX_PARAMETERS
 from ..circuits import split_circuit
 from ..probes import EXACT, probe_inputs, require_agreement
 from .gates import pauli_sum
-from .tracing import Call, Trace, trace, trial_sample
+from .tracing import Call, Trace, normalises, trace, trial_sample
 
 _SIMULATORS = "default.", "lightning.", "reference."
 _EXACT_DEVICE = (
@@ -42,8 +42,7 @@ def import_qnode(
     )
     model = specification.compile()
     probes = probe_inputs(model)
-    if traced.loads_amplitudes:
-        # Not every embedding normalises.
+    if traced.loads_amplitudes and not normalises(call):
         probes /= np.linalg.norm(probes, axis=1, keepdims=True)
     outputs = np.array([_outputs(call, probe) for probe in probes])
     matrix, offset = check_head(head, bias, outputs.shape[1], "head")

@@ -117,6 +117,15 @@ def _loads_amplitudes(call: Call) -> bool:
     return not np.array_equal(amplitudes_of(first), amplitudes_of(second))
 
 
+def normalises(call: Call) -> bool:
+    """Whether a QNode that loads amplitudes takes samples of any length, or only of length 1."""
+    try:
+        tape = call.tape(2 * trial_sample(call.shape[-1]))
+    except ValueError:
+        return False
+    return bool(np.linalg.norm(amplitudes_of(_first_preparation(tape.operations))) < 1.5)
+
+
 def _slots(amplitudes: Array, sample: Array, features: list[Parameter], width: int) -> list[Any]:
     """For each basis state, the feature that is its amplitude, or 0."""
     filled = np.flatnonzero(amplitudes)

@@ -74,12 +74,12 @@ def standings(ballots: Array, count: int) -> Array:
 
 
 def ballots_of(outcomes: Array) -> Array:
-    """Each ballot, from -1 to 1, given the probabilities of the outcomes of `Vote.measurement`."""
+    """Each ballot, from -1 to 1, given the probabilities of `PairwiseVote.measurement`."""
     return (outcomes[:, 1::2] - outcomes[:, ::2]) * (outcomes.shape[1] // 2)
 
 
 @dataclass(frozen=True, eq=False)
-class Vote(Scorer):
+class PairwiseVote(Scorer):
     """The softmax of K times the standings. That factor keeps a small lead above the standing."""
 
     #: Draws a ballot b uniformly, and measures it: against is the outcome 2b, in favour 2b + 1.
