@@ -19,19 +19,22 @@ from .classifiers.labels import check_classes, sample_weights
 from .classifiers.library import strongly_entangling_layers
 from .classifiers.readout import Readout
 from .defences.alpha_gamma import AlphaGammaChannel
+from .defences.channel_choice import choose_channel
 from .defences.channel_fitting import check_parameters
 from .defences.training import train
 from .encodings.amplitude import amplitude_encoding
 from .inputs import ColumnNames, check_columns
 from .operators.arrays import Array, winners
 
+_CHANNEL_OPTIONS = "alpha", "gamma", "order", "qubits", "trace_radius", "class_weight"
+
 
 class RobustQuantumClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     """Trains a quantum classifier, and then protects it with its optimal (α, γ) channel.
 
-    By default the channel acts on the whole register, and so replaces the trained decision by the
-    best measurement for the training data. The training options then shape only ``trained_``. With
-    ``qubits``, the channel keeps the ansatz.
+    A channel on the whole register replaces the trained decision by the best measurement for the
+    training data. By default it does so only where that is more accurate there. Otherwise the
+    channel meets α and γ on the measured qubits, and changes no label of ``trained_``.
 
     Args:
         classifier: A `QuantumClassifier` over features, which gets them unchanged. By default one
@@ -41,7 +44,8 @@ class RobustQuantumClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[m
         gamma: See `AlphaGammaChannel`. At 0, each class keeps the floor that ``alpha`` gives it.
         order: See `AlphaGammaChannel`.
         qubits: See `AlphaGammaChannel`.
-        objective: See `AlphaGammaChannel`.
+        objective: ``"auto"`` makes that choice, among the probability and the margin objective.
+            One of `AlphaGammaChannel`'s is fitted whatever its accuracy.
         trace_radius: See `AlphaGammaChannel`.
         layers: The depth of the default classifier's ansatz.
         epochs: See `train`. With 0, a classifier that has weights keeps them.
@@ -66,7 +70,7 @@ class RobustQuantumClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[m
         gamma: float = 0.0,
         order: str = "post",
         qubits: Sequence[int] | None = None,
-        objective: str = "probability",
+        objective: str = "auto",
         trace_radius: float | None = None,
         layers: int = 2,
         epochs: int = 20,
@@ -118,19 +122,12 @@ class RobustQuantumClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[m
                 class_weight=self.class_weight,
                 sample_weight=sample_weight,
             )
-        self.channel_ = AlphaGammaChannel(
-            clf,
-            inputs,
-            y,
-            alpha=self.alpha,
-            gamma=self.gamma,
-            order=self.order,
-            qubits=self.qubits,
-            objective=self.objective,
-            trace_radius=self.trace_radius,
-            class_weight=self.class_weight,
-            sample_weight=sample_weight,
-        )
+        options = {name: getattr(self, name) for name in _CHANNEL_OPTIONS}
+        options["sample_weight"] = sample_weight
+        if self.objective == "auto":
+            self.channel_ = choose_channel(clf, inputs, y, **options)
+        else:
+            self.channel_ = AlphaGammaChannel(clf, inputs, y, objective=self.objective, **options)
         self.classes_, self.scaler_ = classes, scaler
         self.trained_, self.classifier_ = clf, clf.with_noise(self.channel_)
         return self

@@ -52,6 +52,31 @@ def test_any_width_and_number_of_classes(features, classes):
     assert estimator.predict_proba(np.zeros((1, features))).shape == (1, classes)
 
 
+@pytest.mark.parametrize("seed", range(3))
+def test_the_channel_does_not_cost_accuracy_on_iris(seed):
+    X_train, X_test, y_train, y_test = train_test_split(
+        *load_iris(return_X_y=True), random_state=seed
+    )
+    estimator = RobustQuantumClassifier().fit(X_train, y_train)
+    trained = estimator.trained_.score(estimator.encode(X_test), y_test)
+    assert estimator.score(X_test, y_test) > trained
+
+
+def test_a_decision_that_no_fit_beats_is_kept_under_alpha_and_gamma(rng, tmp_path):
+    readout = ag.Readout.qubits([2, 0], 3)
+    ansatz, weights = ag.strongly_entangling_layers(3, 2), rng.normal(size=18)
+    clf = ag.QuantumClassifier(ag.angle_encoding(3), ansatz, weights, readout=readout)
+    X = rng.uniform(0, 6, (400, 3))
+    estimator = RobustQuantumClassifier(clf, alpha=0.6, gamma=0.22, epochs=0).fit(X, clf.predict(X))
+    fresh = rng.uniform(0, 6, (500, 3))
+    expected = 0.22 + (1 - 3 * 0.22) * clf.predict_proba(fresh)
+    np.testing.assert_allclose(estimator.predict_proba(fresh), expected)
+    ag.save(estimator.classifier_, tmp_path / "file")
+    np.testing.assert_allclose(ag.load(tmp_path / "file").predict_proba(fresh), expected)
+    counts = ag.sample(estimator.classifier_, fresh[:2], shots=4000, seed=0)
+    np.testing.assert_allclose(counts / 4000, expected[:2], atol=0.03)
+
+
 def test_the_channel_meets_alpha_and_gamma():
     X, y = load_iris(return_X_y=True)
     estimator = RobustQuantumClassifier(alpha=0.6, gamma=0.22, epochs=1).fit(X, y)
