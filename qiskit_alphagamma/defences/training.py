@@ -2,7 +2,10 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
+from math import cos, pi, tau
 from typing import Any, TypeVar
 
 import numpy as np
@@ -14,15 +17,18 @@ from ..classifiers.base import label_indices
 from ..classifiers.labels import check_classes, distinct_labels, require_reachable, sample_weights
 from ..classifiers.model import Model
 from ..classifiers.scorer import cross_entropy_cotangent
-from ..classifiers.threat import NORMS, Threat
+from ..classifiers.threat import NORMS, Threat, check_budget
 from ..operators.arrays import Array, one_hot
 from ..progress import progress_bar
 from ..smoothing.smoothed import SmoothedClassifier, smoothed_scorer_of
+from .certified_lead import CertifiedLoss
 from .weight_gradient import WeightGradient
 
 _MOMENTUM, _SQUARE_MOMENTUM, _STABILISER = 0.9, 0.999, 1e-8
 # A smoothed classifier's base sees each sample of a batch under this many draws of the noise.
 _NOISY_COPIES = 4
+# Nothing can be proved of a circuit whose features start out turning their gates fast.
+_SMALL_WEIGHT = 0.1
 
 Trainable = TypeVar("Trainable", QuantumClassifier, SmoothedClassifier)
 
@@ -41,6 +47,8 @@ def train(
     adversarial_budget: float = 0.0,
     adversarial_norm: str = "linf",
     adversarial_steps: int = 5,
+    certified_budget: float = 0.0,
+    certified_norm: str = "linf",
     bounds: Any = None,
     scale: Any = None,
     progress: bool = True,
@@ -62,8 +70,12 @@ def train(
         adversarial_budget: If positive, each batch is replaced by PGD's attack at this budget.
         adversarial_norm: That attack's norm, ``"linf"`` or ``"l2"``.
         adversarial_steps: That attack's number of steps.
-        bounds: That attack's ``(low, high)`` bounds on the features, which may differ by sample.
-        scale: That attack's factor on the budget for each feature. 0 freezes the feature.
+        certified_budget: If positive, the loss is on the lead that can be proved at this budget,
+            for circuits whose weights scale their features. The budget rises over the first
+            steps, the learning rate falls to 0 by the last, and random first weights are small.
+        certified_norm: That budget's norm.
+        bounds: The attacker's ``(low, high)`` bounds on the features, which may differ by sample.
+        scale: The attacker's factor on the budget for each feature. 0 freezes the feature.
         progress: Whether a run shows a progress bar once it has taken two seconds.
 
     Returns:
@@ -74,8 +86,16 @@ def train(
     budget = check_number("adversarial_budget", adversarial_budget, 0)
     steps = check_integer("adversarial_steps", adversarial_steps, 1)
     check_option("adversarial_norm", adversarial_norm, NORMS)
+    check_option("certified_norm", certified_norm, NORMS)
+    proved_budget = check_budget(certified_budget, "certified_budget")
+    if proved_budget and (budget or isinstance(clf, SmoothedClassifier)):
+        raise ValueError(
+            "certified_budget has an attacker of its own, so it goes neither with "
+            "adversarial_budget nor with a smoothed classifier. Use one of them."
+        )
     rng = np.random.default_rng(check_seed(seed))
-    base, inputs = _prepared(clf.base if isinstance(clf, SmoothedClassifier) else clf, X, y, rng)
+    draw = partial(rng.normal, 0, _SMALL_WEIGHT) if proved_budget else partial(rng.uniform, 0, tau)
+    base, inputs = _prepared(clf.base if isinstance(clf, SmoothedClassifier) else clf, X, y, draw)
     model, labels = model_of(base), label_indices(base, y, len(inputs))
     shares = sample_weights(labels, base.classes, class_weight, sample_weight) * len(inputs)
     targets = one_hot(labels, base.num_classes) * shares[:, None]
@@ -85,9 +105,15 @@ def train(
     if isinstance(clf, SmoothedClassifier):
         smoothing = smoothed_scorer_of(replace(clf, base=base))
     differentiate = WeightGradient(model, None if threat or smoothing else inputs)
+    certified = None
+    if proved_budget:
+        proved = Threat.check(model, X, certified_norm, proved_budget, bounds, scale)
+        certified = CertifiedLoss(model, proved, inputs)
 
-    def batch_gradient(model: Model, batch: Array) -> Array:
+    def batch_gradient(model: Model, batch: Array, done: float) -> Array:
         points, wanted = inputs[batch], targets[batch] / len(batch)
+        if certified:
+            return certified.gradient(model, inputs, batch, wanted, done)
         if threat:
             attacker, goal = threat[batch], Goal(labels[batch], targeted=False)
             points = search(
@@ -102,32 +128,35 @@ def train(
 
     starts = range(0, len(inputs), batch_size)
     mean, square, step = np.zeros(len(model.weights)), np.zeros(len(model.weights)), 0
-    with progress_bar("train", epochs * len(starts), progress) as bar:
+    num_steps = epochs * len(starts)
+    with progress_bar("train", num_steps, progress) as bar:
         for _ in range(epochs):
             order = rng.permutation(len(inputs))
             for start in starts:
-                gradient = batch_gradient(model, order[start : start + batch_size])
+                done = step / num_steps
+                gradient = batch_gradient(model, order[start : start + batch_size], done)
                 step += 1
                 mean += (1 - _MOMENTUM) * (gradient - mean)
                 square += (1 - _SQUARE_MOMENTUM) * (gradient**2 - square)
                 spread = np.sqrt(square / (1 - _SQUARE_MOMENTUM**step)) + _STABILISER
-                model = replace(
-                    model, weights=model.weights - rate / (1 - _MOMENTUM**step) * mean / spread
-                )
+                # Steps of a fixed length would keep a silenced feature's weight from settling at 0.
+                length = rate * (1 + cos(pi * done)) / 2 if certified else rate
+                change = length / (1 - _MOMENTUM**step) * mean / spread
+                model = replace(model, weights=model.weights - change)
                 bar.update()
     trained = base.with_weights(model.weights)
     return replace(clf, base=trained) if isinstance(clf, SmoothedClassifier) else trained
 
 
 def _prepared(
-    clf: Any, X: Any, y: Any, rng: np.random.Generator
+    clf: Any, X: Any, y: Any, draw: Callable[[int], Array]
 ) -> tuple[QuantumClassifier, Array]:
     """`clf` with first weights, the classes of `y` and the column names of `X`; and the inputs."""
     specification = specification_of(clf)
     if not specification.weight_params:
         raise ValueError("clf has no weights to train. Give it an ansatz with parameters.")
     if specification.weights is None:
-        clf = clf.with_weights(rng.uniform(0, 2 * np.pi, len(specification.weight_params)))
+        clf = clf.with_weights(draw(len(specification.weight_params)))
     model = model_of(clf)
     inputs, classes = model.check_inputs(X), specification.classes
     if classes is None:

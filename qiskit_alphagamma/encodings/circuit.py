@@ -142,6 +142,14 @@ class CircuitEncoding(Encoding):
         gradient = self.source_gradient(inputs, weights, states, cotangents, shared=True)
         return self.angles.weight_gradient(inputs, weights, gradient)
 
+    def turned_angles(self, inputs: Array, weights: Array) -> tuple[Array, Pullback]:
+        angles = self.angles
+        scales, shared = self.program.row_scales, np.zeros(angles.num_sources)
+        return (
+            angles.row_values(inputs, weights) * scales,
+            lambda c: angles.weight_gradient(inputs, weights, SourceGradient(c * scales, shared)),
+        )
+
     def undefined(self, inputs: Array, weights: Array) -> Array:
         return self.angles.undefined_features(inputs, self.own(weights))
 

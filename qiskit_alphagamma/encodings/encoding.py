@@ -61,6 +61,13 @@ class Encoding(ABC):
         """The gradient in the weights, summed over samples. Only asked for if `uses_weights`."""
         raise NotImplementedError(f"{type(self).__name__} has no gradient in the weights.")
 
+    def turned_angles(self, inputs: Array, weights: Array) -> tuple[Array, Pullback]:
+        """The angles θ (N, R) that features turn, and c ↦ the gradient of Σ c·θ in the weights.
+
+        Rotations by multiples of one formula count as one. Only asked for if `uses_weights`.
+        """
+        raise NotImplementedError(f"{type(self).__name__} has no angles.")
+
     def check(self, X: Any) -> Array:
         """Users' `X` as the array that `load` takes."""
         assert self.num_features is not None

@@ -73,6 +73,9 @@ class PreprocessedEncoding(Encoding):
         features = self.preprocessing.apply(inputs)
         return self.inner.weight_gradient(features, weights, states, cotangents)
 
+    def turned_angles(self, inputs: Array, weights: Array) -> tuple[Array, Pullback]:
+        return self.inner.turned_angles(self.preprocessing.apply(inputs), weights)
+
     def undefined(self, inputs: Array, weights: Array) -> Array:
         """The raw entries that feed an undefined feature."""
         entries = self.inner.undefined(self.preprocessing.apply(inputs), weights)

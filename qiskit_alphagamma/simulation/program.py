@@ -4,7 +4,9 @@ from __future__ import annotations
 
 from functools import cached_property
 
-from ..operators.arrays import Qubits
+import numpy as np
+
+from ..operators.arrays import Array, Qubits
 from ..operators.limits import require_width
 from .angles import Angles
 from .density import DensitySimulator
@@ -31,6 +33,15 @@ class Program:
     @cached_property
     def density(self) -> DensitySimulator:
         return DensitySimulator(self.num_qubits, self.gates)
+
+    @cached_property
+    def row_scales(self) -> Array:
+        """For each per-sample source, Σ|scale| over the rotations that it turns."""
+        scales = np.zeros(self.angles.num_sources)
+        for gate in self.gates:
+            if isinstance(gate, Rotation):
+                scales[gate.source] += abs(gate.scale)
+        return scales[: self.angles.num_row_sources]
 
     @cached_property
     def fingerprint(self) -> bytes:
