@@ -39,7 +39,7 @@ class Frame:
 class Fit:
     """All that defines an `AlphaGammaChannel`, as plain data. See there for the other fields."""
 
-    #: Its measurement, if it has one, is `DenseEffects` or `LowRankEffects`.
+    #: Its measurement, if it has one, is `DenseEffects`, `LowRankEffects` or `ProductEffects`.
     stage: LocalChannel | MeasurePrepare
     #: If given, the channel undoes this ansatz before it measures.
     frame: Frame | None
@@ -50,6 +50,11 @@ class Fit:
     register_size: int
     objective: str
     trace_radius: float | None
+    budget: float | None
+    norm: str | None
+    ridge: float | None
+    temperature: float | None
+    bases: int | None
     solver: str
     objective_value: float
     duality_gap: float

@@ -7,8 +7,9 @@ from typing import Any, Self
 
 from ..channels.fitted import Fit
 from ..channels.staged_error import StagedError
-from ..classifier import QuantumClassifier
+from ..classifiers.base import as_classifier
 from ..operators.stages import Stage
+from ..smoothing.smoothed import SmoothedClassifier, fitting_copies
 from .channel_fitting import ChannelFitter, check_parameters
 
 
@@ -25,7 +26,7 @@ class AlphaGammaChannel(StagedError):
 
     Args:
         clf: The classifier, with any noise that it already has. The channel comes after the noise
-            that is at the same place.
+            that is at the same place. A smoothed classifier is fitted on noisy copies of ``X``.
         X: The fitting inputs. A DataFrame's column names go with the channel to its classifier.
         y: Their labels. Every class needs a sample.
         alpha: From 0 to 1. Trace distances on the channel's qubits shrink at least by this factor.
@@ -34,9 +35,24 @@ class AlphaGammaChannel(StagedError):
         qubits: Where the channel acts, first one lowest. By default, the whole register.
         objective: ``"probability"`` maximises ``Σ w_i p_i``, where p_i is the probability of the
             right class. ``"margin"`` maximises ``Σ w_i min(m_i, t)``, where m_i is its lead over
-            the best other class and t is the lead that certifies ``trace_radius``.
+            the best other class and t is the lead that certifies ``trace_radius``. ``"robust"``
+            is the best against the attacker that ``budget``, ``norm``, ``bounds`` and ``scale``
+            describe. It maximises ``Σ w_i min ln softmax(p/T)_y − ridge·Σ_k ‖M_k°/T‖²``, with the
+            minimum over what the attacker can make of sample i. T is the ``temperature``, and M_k°
+            is the effect of class k less its mean eigenvalue.
         trace_radius: What the margin objective aims at. By default, half the median radius that
             the probability objective gives the fitting samples that it gets right.
+        budget: How far the robust objective's attacker may move the features.
+        norm: The norm of that move, ``"linf"`` or ``"l2"``.
+        bounds: ``(low, high)`` that the features stay within, as in `pgd`.
+        scale: A factor on the budget for each feature, as in `pgd`.
+        ridge: The robust objective's guard against overfitting. By default it is 0.03 times the
+            variance of the states, over the number of samples.
+        epochs: The robust fit's passes over the data; by default 16, or more for few samples.
+        bases: Restricts the measurement to a random choice among this many product bases, so that
+            it needs no two-qubit gate. On the whole register they are bases of the encoded state.
+            This fit is not convex, and ``duality_gap`` is its distance from the best channel of
+            any form.
         equal_floors: Depolarizing favours classes with more outcomes, and so can readout error.
             By default γ is raised to the largest floor that they give a class, which removes the
             bias. Where readout error on many classes would then need an SDP past the limit, it is
@@ -47,14 +63,20 @@ class AlphaGammaChannel(StagedError):
         sample_weight: A factor for each sample, or one for all.
         solver: ``"auto"`` takes the fastest exact route. ``"SCS"``, ``"CLARABEL"`` or ``"MOSEK"``
             solves the SDP over Choi matrices in CVXPY, on up to 4, 3 and 3 qubits.
+        seed: Seeds the robust fit's attacks and the first ``bases``.
+        progress: Whether a fit shows a progress bar once it has taken two seconds.
 
     Attributes:
         alpha: As requested. ``characterize`` gives the value of a whole noisy classifier.
         gamma: As requested.
         floor: The probability that every class keeps: ``gamma``, or more under ``equal_floors``.
-        trace_radius: As given or chosen; None for the probability objective.
-        objective_value: The objective of this channel, with weights that sum to 1.
-        duality_gap: A proved bound on how far that is below the optimum.
+        trace_radius: As given or chosen; None unless the objective is the margin.
+        ridge: As given or chosen; None unless the objective is the robust one.
+        temperature: The robust objective's T: the largest at which α and γ do not constrain it.
+        objective_value: The objective of this channel, with weights that sum to 1. The robust one
+            is taken at the worst points that the attack found, so its true value may be lower.
+        duality_gap: No channel exceeds ``objective_value + duality_gap``. That is proved, for the
+            robust objective too.
 
     Raises:
         ValueError: For an infeasible pair, with the largest γ or the least α that works; for a
@@ -62,7 +84,8 @@ class AlphaGammaChannel(StagedError):
         RuntimeError: If a CVXPY solver returns no point at all.
 
     Warns:
-        RuntimeWarning: If the gap is above 1e-6. The channel still meets α and γ.
+        RuntimeWarning: If the gap is above 1e-6 for the probability or the margin objective
+            without ``bases``. The channel still meets α and γ.
     """
 
     order: str
@@ -70,7 +93,7 @@ class AlphaGammaChannel(StagedError):
 
     def __init__(
         self,
-        clf: QuantumClassifier,
+        clf: Any,
         X: Any,
         y: Any,
         *,
@@ -80,12 +103,30 @@ class AlphaGammaChannel(StagedError):
         qubits: Sequence[int] | None = None,
         objective: str = "probability",
         trace_radius: float | None = None,
+        budget: float | None = None,
+        norm: str = "linf",
+        bounds: Any = None,
+        scale: Any = None,
+        ridge: float | None = None,
+        epochs: int | None = None,
+        bases: int | None = None,
         equal_floors: bool = True,
         class_weight: str | Mapping[Any, float] | None = "balanced",
         sample_weight: Any = None,
         solver: str = "auto",
+        seed: int | None = 0,
+        progress: bool = True,
     ) -> None:
         check_parameters(alpha, gamma)
+        clf = as_classifier(clf)
+        if isinstance(clf, SmoothedClassifier):
+            if bounds is not None:
+                raise ValueError(
+                    "A smoothed classifier is fitted on noisy copies of X, which bounds do not "
+                    "hold. Leave bounds out."
+                )
+            X, y, sample_weight = fitting_copies(clf, X, y, sample_weight)
+            clf = clf.base
         fitter = ChannelFitter(
             clf,
             X,
@@ -94,10 +135,19 @@ class AlphaGammaChannel(StagedError):
             qubits=qubits,
             objective=objective,
             trace_radius=trace_radius,
+            budget=budget,
+            norm=norm,
+            bounds=bounds,
+            scale=scale,
+            ridge=ridge,
+            epochs=epochs,
+            bases=bases,
             equal_floors=equal_floors,
             class_weight=class_weight,
             sample_weight=sample_weight,
             solver=solver,
+            seed=seed,
+            progress=progress,
         )
         self._adopt(fitter.fit(alpha, gamma), fitter.ansatz)
 
@@ -113,6 +163,8 @@ class AlphaGammaChannel(StagedError):
         self.order, self.qubits, self.register_size = fit.order, fit.stage.qubits, fit.register_size
         self.objective, self.trace_radius, self.solver = fit.objective, fit.trace_radius, fit.solver
         self.objective_value, self.duality_gap = fit.objective_value, fit.duality_gap
+        self.budget, self.norm, self.bases = fit.budget, fit.norm, fit.bases
+        self.ridge, self.temperature = fit.ridge, fit.temperature
         self.feature_names = fit.feature_names
         super().__init__(fit.channel_stage(ansatz), label_prefix="alpha_gamma")
 

@@ -4,72 +4,23 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from itertools import takewhile
 from typing import Any
 
 import numpy as np
 
 from ..classifiers.labels import check_sample_weight, class_factors, class_indices, flat_labels
-from ..classifiers.model import Model
-from ..operators.arrays import Array, Qubits, chunks
-from ..operators.limits import MAX_DENSE_QUBITS, require_dense, require_memory
-from ..operators.registers import positions, reduced_states, split
-from ..operators.stages import Depolarizer, LocalChannel, MeasurePrepare, Stage, push_through
-from ..operators.states import state_entries
-from ..simulation.stages import UnitaryStage
+from ..operators.arrays import Array, Qubits
+from ..operators.limits import MAX_DENSE_QUBITS, require_memory
+from ..operators.registers import reduced_states, split
+from ..operators.stages import Stage, push_through
 from ..synthesis.samples import FittingData, Samples, class_sums
 from ..synthesis.span import orthonormal_span
+from .upstream import Upstream, as_rows
 
-#: Up to this dimension, full matrices are quicker than finding the span of the data.
-MAX_ALWAYS_DENSE = 16
 # Up to this many qubits, a circuit runs on the K class operators rather than on the samples.
 _MAX_SUM_FIRST_QUBITS = 6
 _LABELS_PER_BLOCK = 2**15
 _FEWER = "Fit the channel on fewer samples, or on fewer qubits with qubits=."
-
-
-@dataclass(frozen=True, eq=False)
-class Upstream:
-    """The inputs of `model` pass the `stages`, and then only `register` matters."""
-
-    model: Model
-    stages: tuple[Stage, ...]
-    register: Qubits
-
-    @property
-    def dim(self) -> int:
-        return 1 << len(self.register)
-
-    def is_pure(self, inputs: Array) -> bool:
-        """Whether the whole register stays in a pure state."""
-        unitary = all(isinstance(stage, UnitaryStage) for stage in self.stages)
-        return unitary and inputs.ndim == 2 and not self.model.encoding.is_noisy
-
-    def states(self, inputs: Array) -> Array:
-        return push_through(self.stages, self.model.encoding.load(inputs, self.model.weights))
-
-    def pieces(self, inputs: Array) -> Iterator[slice]:
-        entries = state_entries(self.model.num_qubits, mixed=not self.is_pure(inputs))
-        return chunks(len(inputs), entries, min_rows=2)
-
-    def before_noise(self) -> tuple[Upstream, list[Stage]] | None:
-        """The part before the first noise, and that noise on the few qubits that it needs.
-
-        Those are the earlier part's register, which starts with this one. None if all are needed.
-        """
-        head = tuple(takewhile(lambda stage: isinstance(stage, UnitaryStage), self.stages))
-        cone, noise = self.register, list[Stage]()
-        for stage in reversed(self.stages[len(head) :]):
-            if not isinstance(stage, Depolarizer | LocalChannel | MeasurePrepare):
-                return None
-            if shared := tuple(qubit for qubit in stage.qubits if qubit in cone):
-                # Depolarizing some qubits and dropping a few is depolarizing the others.
-                own = shared if isinstance(stage, Depolarizer) else stage.qubits
-                cone += tuple(qubit for qubit in own if qubit not in cone)
-                noise.insert(0, replace(stage, qubits=positions(own, cone)))
-        if head == self.stages or len(cone) == self.model.num_qubits:
-            return None
-        return Upstream(self.model, head, cone), noise
 
 
 @dataclass(frozen=True, eq=False)
@@ -121,16 +72,9 @@ def fitting_data(
     if earlier := upstream.before_noise():
         data = fitting_data(earlier[0], inputs, targets, in_span=False, keep_samples=keep_samples)
         return _after(earlier[1], data, tuple(range(len(upstream.register))))
-    if not upstream.is_pure(inputs):
-        require_dense(
-            upstream.model.num_qubits,
-            "Fitting a channel behind this noise",
-            'Attach the noise after the channel, or fit with order="post" and qubits= on the '
-            "measured qubits, behind noise that follows the ansatz.",
-        )
+    upstream.require_affordable(inputs)
     copies = 2**upstream.model.num_qubits // upstream.dim
     low_rank = in_span and upstream.is_pure(inputs) and len(inputs) * copies < upstream.dim
-    low_rank = low_rank and upstream.dim > MAX_ALWAYS_DENSE
     dim = len(inputs) * copies if low_rank else upstream.dim
     if dim > 2**MAX_DENSE_QUBITS:
         raise ValueError(
@@ -181,14 +125,9 @@ def _after(noise: list[Stage], data: FittingData, register: Qubits) -> FittingDa
     return FittingData(image(data.operators), samples)
 
 
-def _as_rows(states: Array, register: Qubits) -> Array:
-    """Each pure state as consecutive vectors on `register`, whose mixture is its reduced state."""
-    return split(states, register).reshape(-1, 2 ** len(register))
-
-
 def _gathered(upstream: Upstream, inputs: Array, *, as_vectors: bool) -> Array:
     """All states on the register, in one new array."""
-    reduce = _as_rows if as_vectors else reduced_states
+    reduce = as_rows if as_vectors else reduced_states
     result = None
     for rows in upstream.pieces(inputs):
         part = reduce(upstream.states(inputs[rows]), upstream.register)
@@ -211,7 +150,7 @@ def _accumulated(upstream: Upstream, inputs: Array, targets: Targets) -> Array:
         for rows in early.pieces(inputs[block]):
             states = early.states(inputs[block][rows])
             if not sum_first:
-                states = _as_rows(states, upstream.register)
+                states = as_rows(states, upstream.register)
             copies = len(states) // len(labels[rows])
             operators = operators + class_sums(
                 states, labels[rows].repeat(copies), weights[rows].repeat(copies), num_classes

@@ -13,6 +13,7 @@ from .effects import build_effects, describe_effects
 _FACTS = (
     *("alpha", "gamma", "floor", "order", "register_size"),
     *("objective", "trace_radius", "solver", "objective_value", "duality_gap"),
+    *("budget", "norm", "ridge", "temperature", "bases"),
 )
 
 

@@ -4,14 +4,18 @@ from ..classifiers.kernel_effects import KernelEffects
 from ..operators.dense import DenseEffects
 from ..operators.effects import Effects
 from ..operators.low_rank import LowRankEffects
+from ..operators.product import ProductEffects
 from .archive import Reader, Record, Writer
 
 _KERNEL = "states", "coefficients", "offsets"
+_PRODUCT = "angles", "shares", "tables"
 
 
 def describe_effects(writer: Writer, effects: Effects) -> Record:
     if isinstance(effects, KernelEffects):
         return {name: writer.array(getattr(effects, name)) for name in _KERNEL}
+    if isinstance(effects, ProductEffects):
+        return {name: writer.array(getattr(effects, name)) for name in _PRODUCT}
     if low_rank := effects.as_low_rank():
         return {
             "basis": writer.array(low_rank.basis),
@@ -26,4 +30,6 @@ def build_effects(reader: Reader, record: Record) -> Effects:
         return DenseEffects(reader.array(record["matrices"]))
     if "states" in record:
         return KernelEffects(*(reader.array(record[name]) for name in _KERNEL))
+    if "angles" in record:
+        return ProductEffects(*(reader.array(record[name]) for name in _PRODUCT))
     return LowRankEffects(*(reader.array(record[name]) for name in ("basis", "cores", "outside")))

@@ -12,6 +12,7 @@ def _from_version_1(manifest: Record) -> None:
     for noise in manifest.get("noise", ()):
         if noise["kind"] == "alpha_gamma":
             noise["feature_names"] = None
+            noise |= dict.fromkeys(("budget", "norm", "ridge", "temperature", "bases"))
     for circuit in manifest.get("circuits", ()):
         circuit["symbols"] = {"parameters": [], "formulas": circuit["symbols"]}
     if classifier := manifest.get("classifier"):

@@ -14,7 +14,7 @@ from ..operators.local import locate, restrict
 from ..operators.tolerances import FLOOR_TOLERANCE
 from .choi_map import ChoiMap
 from .choi_sdp import fairest_channel, lowest_floor
-from .eigenstates import joint_eigenstates
+from .eigenstates import extreme_eigenstates, joint_eigenstates
 
 #: The widest channel whose Choi SDP each solver takes. It has 16ⁿ unknowns.
 MAX_SDP_QUBITS = {"SCS": 4, "CLARABEL": 3, "MOSEK": 3}
@@ -36,13 +36,21 @@ class Downstream:
     Attributes:
         register: The channel's qubits, then the others that are read.
         covered: Whether there are no others. Only then does the channel contract what is read.
-        eigenstates: The states to prepare, if the channel covers effects that commute.
+        eigenstates: The states to prepare, if the channel covers effects that commute. If it
+            `must_measure`, it has to cover them, and gets states even if they do not commute.
     """
 
-    def __init__(self, effects: Effects, qubits: Qubits, solver: str) -> None:
+    def __init__(
+        self, effects: Effects, qubits: Qubits, solver: str, *, must_measure: bool = False
+    ) -> None:
         self.qubits, self.solver = qubits, solver
         self.register = qubits + tuple(q for q in locate(effects)[0] if q not in qubits)
         self.covered = self.register == qubits
+        if must_measure and not self.covered:
+            raise ValueError(
+                f'objective="robust" and bases= fit a measurement, so qubits={list(qubits)} must '
+                f"include all that are read after the channel: {sorted(self.register)}."
+            )
         self.effects = restrict(effects, self.register)
         self.num_classes = effects.num_classes
         if solver != "auto":
@@ -53,6 +61,8 @@ class Downstream:
                 "qubits that include the measured ones, or the whole register."
             )
         self.eigenstates = joint_eigenstates(self.effects) if self.covered else None
+        if self.eigenstates is None and must_measure:
+            self.eigenstates = extreme_eigenstates(self.effects)
         if self.eigenstates is None:
             self._require_small(
                 "More than two classes are read by effects that do not commute: use "

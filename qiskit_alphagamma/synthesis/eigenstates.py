@@ -16,10 +16,10 @@ _REACHED = 1e-11
 
 
 @dataclass(frozen=True, eq=False)
-class JointEigenstates:
-    """Joint eigenvectors `states` (J, d) of commuting effects Π_k, with eigenvalues `table` (K, J).
+class Eigenstates:
+    """Eigenvectors `states` (J, d) of effects Π_k, and their class probabilities `table` (K, J).
 
-    Every state's class probabilities are a mixture of the table's columns.
+    If the effects commute, every state's class probabilities are a mixture of the table's columns.
     """
 
     states: Array
@@ -61,7 +61,16 @@ class JointEigenstates:
         return shares / shares.sum()
 
 
-def joint_eigenstates(effects: Effects) -> JointEigenstates | None:
+def extreme_eigenstates(effects: Effects) -> Eigenstates:
+    """The states on which each class is most likely, and those on which it is least likely."""
+    spectra = (effects.spectrum(unit) for unit in np.eye(effects.num_classes))
+    ends = [[s.eigenvector(int(end(s.values))) for end in (np.argmax, np.argmin)] for s in spectra]
+    states = np.stack([pair[end] for end in (0, 1) for pair in ends])
+    table = effects.probabilities(states).T.clip(0, 1)
+    return Eigenstates(states, table, effects.mean_eigenvalues())
+
+
+def joint_eigenstates(effects: Effects) -> Eigenstates | None:
     """The joint eigenstates of `effects`, or None if they do not commute."""
     mean = effects.mean_eigenvalues()
     if effects.num_classes == 2:
@@ -69,7 +78,7 @@ def joint_eigenstates(effects: Effects) -> JointEigenstates | None:
         ends = [int(spectrum.values.argmax()), int(spectrum.values.argmin())]
         first = spectrum.values[ends].clip(0, 1)
         states = np.stack([spectrum.eigenvector(index) for index in ends])
-        return JointEigenstates(states, np.stack([first, 1 - first]), mean)
+        return Eigenstates(states, np.stack([first, 1 - first]), mean)
 
     # If the effects commute, the eigenspaces of a combination in general position are joint ones.
     spectrum = effects.spectrum(np.random.default_rng(0).random(effects.num_classes))
@@ -87,4 +96,4 @@ def joint_eigenstates(effects: Effects) -> JointEigenstates | None:
     if np.linalg.norm(residuals, axis=1).max() > _COMMUTING:
         return None
     likeliest = np.argsort(table.argmax(axis=1), kind="stable")
-    return JointEigenstates(states[likeliest], table[likeliest].T.clip(0, 1), mean)
+    return Eigenstates(states[likeliest], table[likeliest].T.clip(0, 1), mean)

@@ -14,6 +14,7 @@ from .povm import (
     Solution,
     hermitian_part,
     normalized,
+    onto_simplex,
     pack,
     positive_part,
     success_bound,
@@ -30,7 +31,7 @@ _MIN_CHECKS = 100
 
 def maximize_margin(margin: Margin, start: Array, tolerance: float = TARGET_GAP) -> Solution:
     """The best measurement, searched from `start`, which is kept if it is within `tolerance`."""
-    rivals = np.eye(len(start))[margin.losses(start).argmax(axis=1)]
+    rivals = np.eye(len(start))[margin.losses(margin.samples.expectations(start)).argmax(axis=1)]
     constant, slopes = margin.majorant(rivals)
     guess = hermitian_part((slopes @ start).sum(axis=0))
     bound = min(margin.target, constant + success_bound(slopes, guess))
@@ -59,13 +60,6 @@ def _allowed_checks(margin: Margin) -> int:
     count, dim = margin.samples.states.shape[:2]
     work = _STEPS_PER_CHECK * len(margin.offsets) * dim**2 * (3 * count + 30 * dim)
     return min(_MAX_CHECKS, max(_MIN_CHECKS, int(_MAX_WORK / work)))
-
-
-def _onto_simplex(rows: Array) -> Array:
-    descending = -np.sort(-rows, axis=1)
-    levels = (descending.cumsum(axis=1) - 1) / np.arange(1, rows.shape[1] + 1)
-    shares = np.maximum(rows - levels.max(axis=1, keepdims=True), 0)
-    return shares / shares.sum(axis=1, keepdims=True)
 
 
 class _Splitting:
@@ -135,7 +129,7 @@ class _Splitting:
         raw_effects, raw_scores, multipliers = self._split(self._point)
         effects = positive_part(raw_effects + self._uniform) - self._uniform
         pressure = (raw_scores / self._roots + margin.thresholds) / self._score_step
-        self.rivals = _onto_simplex(pressure + margin.own)
+        self.rivals = onto_simplex(pressure + margin.own)
         score_dual = self._roots * (self.rivals - margin.own)
         scores = raw_scores - self._score_step * score_dual
         self._halves = effects, (raw_effects - effects) / self._effect_step, scores, score_dual

@@ -56,6 +56,14 @@ def normalized(parts: Array) -> Array:
     return hermitian_part(root @ (parts + missing / len(parts)) @ root)
 
 
+def onto_simplex(rows: Array) -> Array:
+    """The nearest distribution to each vector along the last axis."""
+    descending = -np.sort(-rows, axis=-1)
+    levels = (descending.cumsum(axis=-1) - 1) / np.arange(1, rows.shape[-1] + 1)
+    shares = np.maximum(rows - levels.max(axis=-1, keepdims=True), 0)
+    return shares / shares.sum(axis=-1, keepdims=True)
+
+
 def pack(matrices: Array) -> Array:
     """Hermitian matrices as the real matrices Re H + Im H, which keeps inner products."""
     return matrices.real + matrices.imag if matrices.dtype.kind == "c" else matrices

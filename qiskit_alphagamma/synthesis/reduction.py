@@ -8,8 +8,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from ..operators.arrays import Array
+from ..operators.effects import Effects
+from ..operators.stages import MeasurePrepare
 from ..operators.tolerances import FLOOR_TOLERANCE
-from .downstream import Downstream
+from .downstream import Downstream, InfeasibleError
 
 _FLOOR_STEPS = 10**4
 
@@ -33,6 +35,15 @@ class Reduction:
             return np.zeros_like(self.floors)
         return (self.floors - self.floors.min()) / self.spread
 
+    def channel(self, downstream: Downstream, alpha: float, measurement: Effects) -> MeasurePrepare:
+        """The channel that gives the effects f_k I + s N_k, for the `measurement` N."""
+        assert downstream.eigenstates is not None
+        used = self.mixtures.any(axis=1)
+        states = downstream.eigenstates.states[used]
+        return MeasurePrepare(
+            alpha, measurement.mixed(self.mixtures[used]), states, downstream.qubits
+        )
+
 
 def spread_of(floors: Array) -> float:
     """The probability that is left above the `floors`."""
@@ -50,6 +61,8 @@ def least_reducing_floor(downstream: Downstream, alpha: float, floor: float) -> 
     def reduces(candidate: float) -> bool:
         return reduction_of(downstream, alpha, np.full(count, candidate)) is not None
 
+    if reduces(floor):
+        return floor
     candidates = np.linspace(floor, 1 / count, _FLOOR_STEPS, endpoint=False).tolist()
     return float(candidates[bisect_left(candidates, True, key=reduces) % _FLOOR_STEPS])
 
@@ -64,3 +77,15 @@ def reduction_of(downstream: Downstream, alpha: float, floors: Array) -> Reducti
     corners = floors[:, None] + spread_of(floors) * np.eye(len(floors))
     mixtures = downstream.eigenstates.mixtures(alpha, corners)
     return None if mixtures is None else Reduction(floors, mixtures)
+
+
+def required_reduction(downstream: Downstream, alpha: float, floor: float) -> Reduction:
+    """The reduction at `floor`, for the fits that have no other route."""
+    floors = np.maximum(downstream.natural_floors(alpha), floor)
+    if (reduction := reduction_of(downstream, alpha, floors)) is None:
+        raise InfeasibleError(
+            f"With alpha={alpha} and a floor of {floor:.4g}, the noise after the channel keeps it "
+            'from favouring each class in turn, which objective="robust" and bases= need. Raise '
+            "alpha, or let equal_floors=True raise the floor."
+        )
+    return reduction

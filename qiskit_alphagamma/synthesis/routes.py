@@ -19,7 +19,7 @@ from .samples import FittingData, Margin
 MAX_OUTCOME_UNKNOWNS = 2**14
 
 
-def measure_prepare(
+def _measure_prepare(
     downstream: Downstream, data: FittingData, alpha: float, outcomes: Array, outside: Array
 ) -> MeasurePrepare:
     """The channel that measures `outcomes` and prepares the joint eigenstates, less unused ones."""
@@ -89,5 +89,5 @@ def outcome_route(
         outcomes = blocks.swapaxes(1, 2)
     outcomes = data.levelled(outcomes, fairest)
     effects = np.tensordot(table, outcomes, 1)
-    stage = measure_prepare(downstream, data, alpha, outcomes, fairest)
+    stage = _measure_prepare(downstream, data, alpha, outcomes, fairest)
     return stage, Solution(effects, value_of(goal, effects), found.bound)

@@ -110,14 +110,14 @@ class Margin:
         self.own = np.eye(len(offsets))[samples.labels]
         self.thresholds = target * (1 - self.own) + offsets - offsets[samples.labels, None]
 
-    def losses(self, effects: Array) -> Array:
-        """The terms of each sample's hinge loss, shape (N, K)."""
-        probabilities = self.samples.expectations(effects)
+    def losses(self, probabilities: Array) -> Array:
+        """The terms of each sample's hinge loss, shape (N, K), given Tr[M_k ρ_i]."""
         right = np.vecdot(self.own, probabilities)[:, None]
         return self.thresholds + probabilities - right
 
     def value(self, effects: Array) -> float:
-        return self.target - float(self.samples.weights @ self.losses(effects).max(axis=1))
+        losses = self.losses(self.samples.expectations(effects))
+        return self.target - float(self.samples.weights @ losses.max(axis=1))
 
     def majorant(self, rivals: Array) -> tuple[float, Array]:
         """The c and B_k with value(M) ≤ c + Σ_k Tr[B_k M_k] for all M.

@@ -20,7 +20,6 @@ from .routes import (
     MAX_OUTCOME_UNKNOWNS,
     binding_floor,
     choi_route,
-    measure_prepare,
     outcome_route,
     solve_on_register,
 )
@@ -34,8 +33,11 @@ class Design:
     stage: LocalChannel | MeasurePrepare
     value: float
     gap: float
-    #: What the margin objective aimed at. None for the probability objective.
-    trace_radius: float | None
+    #: What the margin objective aimed at.
+    trace_radius: float | None = None
+    #: The constants of the robust objective.
+    ridge: float | None = None
+    temperature: float | None = None
 
 
 class Synthesizer:
@@ -57,8 +59,7 @@ class Synthesizer:
             return floor
         is_free = binding_floor(downstream, alpha, floor) is None and data.samples is None
         unknowns = len(downstream.eigenstates.states) * data.operators.shape[1] ** 2
-        floors = np.full(downstream.num_classes, floor)
-        if is_free or unknowns <= MAX_OUTCOME_UNKNOWNS or reduction_of(downstream, alpha, floors):
+        if is_free or unknowns <= MAX_OUTCOME_UNKNOWNS:
             return floor
         return least_reducing_floor(downstream, alpha, floor)
 
@@ -93,8 +94,7 @@ class Synthesizer:
         return _typical_radius(self._data.samples, self._discrimination.point, 1.0)
 
     def _reduced(self, alpha: float, floor: float, reduction: Reduction) -> Design:
-        data, eigenstates, radius = self._data, self._downstream.eigenstates, self._reduced_radius
-        assert eigenstates is not None
+        data, radius = self._data, self._reduced_radius
         floors, spread = reduction.floors, reduction.spread
         goal: Array | Margin = data.operators
         if data.samples is not None and radius is not None:
@@ -123,9 +123,7 @@ class Synthesizer:
             value = float(floors @ data.totals) + spread * best.value
             povm, gap = best.point, spread * best.gap
 
-        outcomes = np.tensordot(reduction.mixtures, povm, 1)
-        outside = reduction.mixtures @ self._uniform
-        stage = measure_prepare(self._downstream, data, alpha, outcomes, outside)
+        stage = reduction.channel(self._downstream, alpha, data.effects(povm, self._uniform))
         return Design(stage, value, gap, radius)
 
     def _margin(self, samples: Samples, reduction: Reduction) -> Solution:

@@ -309,7 +309,7 @@ def test_bad_arguments(rng, changes, message):
 
 def test_a_class_that_the_readout_never_gives(rng):
     readout = ag.Readout.povm([*povm(rng, 2, 2), np.zeros((2, 2))])
-    with pytest.raises(ValueError, match=r"cannot produce the classes \[2\]"):
+    with pytest.raises(ValueError, match=r"\[2\].*cannot produce"):
         ag.AlphaGammaChannel(
             layered(1, readout=readout), pure_states(rng, 3, 2), [0, 1, 2], alpha=1, gamma=0
         )

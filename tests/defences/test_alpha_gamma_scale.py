@@ -7,7 +7,6 @@ from qiskit_aer.noise import ReadoutError, amplitude_damping_error, depolarizing
 
 import qiskit_alphagamma as ag
 from examples.benchmarks.timing import peak_bytes
-from qiskit_alphagamma.defences import fitting_data
 from qiskit_alphagamma.defences.alpha_gamma import fit_of
 from qiskit_alphagamma.operators.low_rank import LowRankEffects
 from tests.oracles.choi_sdp import balanced_weights
@@ -15,11 +14,13 @@ from tests.oracles.random_objects import pure_states
 from tests.synthesis.cases import layered
 
 
-def both_forms(monkeypatch, clf, X, y, **options):
-    channels = []
-    for limit in 1, 2**12:
-        monkeypatch.setattr(fitting_data, "MAX_ALWAYS_DENSE", limit)
-        channels.append(ag.AlphaGammaChannel(clf, X, y, **{"alpha": 0.9, "gamma": 0.1, **options}))
+def both_forms(clf, X, y, **options):
+    """Repeating the samples changes no objective, but makes them outnumber the dimensions."""
+    options = {"alpha": 0.9, "gamma": 0.1, **options}
+    channels = [
+        ag.AlphaGammaChannel(clf, X.repeat(copies, axis=0), np.repeat(y, copies), **options)
+        for copies in (1, -(-X.shape[1] // len(X)))
+    ]
     forms = [isinstance(fit_of(channel).stage.measurement, LowRankEffects) for channel in channels]
     assert forms == [True, False]
     assert max(channel.duality_gap for channel in channels) <= 1e-6
@@ -30,35 +31,33 @@ def both_forms(monkeypatch, clf, X, y, **options):
 @pytest.mark.parametrize("qubits", [None, [3, 0, 1, 4]])
 @pytest.mark.parametrize("classes", [2, 3])
 @pytest.mark.parametrize("objective", ["probability", "margin"])
-def test_forms_agree_on_unseen_states(rng, monkeypatch, objective, classes, qubits):
+def test_forms_agree_on_unseen_states(rng, objective, classes, qubits):
     clf = layered(5, readout=ag.Readout.qubits([0, 1], classes))
     X, y = pure_states(rng, 7, 32), np.arange(7) % classes
     X[6] = 1j * X[0]
     options = {"trace_radius": 0.45} if objective == "margin" else {}
     order = "post" if qubits else "pre"
-    low, dense = both_forms(
-        monkeypatch, clf, X, y, objective=objective, qubits=qubits, order=order, **options
-    )
+    low, dense = both_forms(clf, X, y, objective=objective, qubits=qubits, order=order, **options)
     unseen = pure_states(rng, 20, 32)
     np.testing.assert_allclose(low.predict_proba(unseen), dense.predict_proba(unseen), atol=1e-7)
 
 
 @pytest.mark.parametrize("classes", [2, 4])
 @pytest.mark.parametrize("distance", [0, 1e-13, 1e-8, 1e-5, 1e-2])
-def test_nearly_equal_samples_of_different_classes(rng, monkeypatch, distance, classes):
+def test_nearly_equal_samples_of_different_classes(rng, distance, classes):
     X = pure_states(rng, 8, 32)
     X[1::2] = X[::2] + distance * X[1::2]
     X /= np.linalg.norm(X, axis=1, keepdims=True)
     clf = layered(5, readout=ag.Readout.qubits([0, 1], classes))
-    low, dense = both_forms(monkeypatch, clf, X, np.arange(8) % classes)
+    low, dense = both_forms(clf, X, np.arange(8) % classes)
     unseen = pure_states(rng, 20, 32)
     np.testing.assert_allclose(low.predict_proba(unseen), dense.predict_proba(unseen), atol=1e-6)
 
 
-def test_forms_agree_under_readout_error(rng, monkeypatch):
+def test_forms_agree_under_readout_error(rng):
     clf = layered(3, readout=ag.Readout.qubits([0, 1]))
     clf = clf.with_noise(ReadoutError([[0.98, 0.02], [0.1, 0.9]]))
-    low, dense = both_forms(monkeypatch, clf, pure_states(rng, 4, 8), range(4), gamma=0, alpha=1)
+    low, dense = both_forms(clf, pure_states(rng, 4, 8), range(4), gamma=0, alpha=1)
     unseen = pure_states(rng, 20, 8)
     np.testing.assert_allclose(low.predict_proba(unseen), dense.predict_proba(unseen), atol=1e-4)
 
@@ -158,10 +157,13 @@ def test_large_spans_are_refused(rng):
         ag.AlphaGammaChannel(noisy, rng.random((2, 13)), [0, 1], alpha=0.5, gamma=0.1)
 
 
-def test_a_large_sdp_for_readout_error_is_refused(rng):
+def test_readout_error_raises_the_floor_rather_than_need_a_large_sdp(rng):
     clf = layered(7, readout=ag.Readout.qubits([0, 1]))
     clf = clf.with_noise(ReadoutError([[0.98, 0.02], [0.1, 0.9]]))
     X, y = pure_states(rng, 80, 128), np.arange(80) % 4
     with pytest.raises(ValueError, match="raise gamma"):
-        ag.AlphaGammaChannel(clf, X, y, alpha=1, gamma=0)
+        ag.AlphaGammaChannel(clf, X, y, alpha=1, gamma=0.003, equal_floors=False)
+    raised = ag.AlphaGammaChannel(clf, X, y, alpha=1, gamma=0)
+    assert 0.01 < raised.floor < 0.15
+    assert raised.duality_gap <= 1e-6
     assert ag.AlphaGammaChannel(clf, X, y, alpha=1, gamma=0.15).duality_gap <= 1e-6
