@@ -1,31 +1,34 @@
 """Decide, at one budget, which samples are robust and which can be broken."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 from .arguments import check_integer, check_seed
-from .attacks.evasion import pgd
-from .attacks.projection import project
-from .certificates.features.branch_and_bound import branch_and_bound
+from .attacks.nearest import Nearest
+from .attacks.search import Goal, search
+from .certificates.features.branch_and_bound import FRONTIER_COPIES, branch_and_bound
+from .certificates.features.prover import Claims, Prover
 from .certificates.features.provers import prover_for
-from .certificates.features.regions import Regions, against_each_rival
+from .certificates.radius_search import DEFAULT_WORK, MAX_WORK, batches
 from .classifier import QuantumClassifier, model_of
-from .classifiers.base import label_indices
+from .classifiers.base import as_classifier, label_indices
 from .classifiers.model import Model
-from .classifiers.threat import L2, Threat
-from .operators.arrays import Array, frozen, leads
+from .classifiers.threat import Threat
+from .inputs import sample_shape
+from .operators.arrays import Array, frozen
 from .operators.limits import require_memory
-from .operators.tolerances import TIE_TOLERANCE
+from .progress import progress_bar
 
-# By default a sample gets about the work of simulating this many amplitudes, within these limits.
+# At the default work, the boxes of a sample hold about this many amplitudes, within these limits.
 _DEFAULT_AMPLITUDES = 2**16
 _DEFAULT_BOXES = 16, 2**14
-# Samples are searched together while their open boxes are sure to fit in this many numbers.
-_FRONTIER_ENTRIES = 2**22
-# The search holds about this many copies of the open boxes.
-_FRONTIER_COPIES = 16
+# No amount of work asks for boxes that hold more features than this.
+_MAX_BOX_ENTRIES = 2**22
+_ATTACK_STEPS, _ATTACK_RESTARTS = 100, 30
 
 
 @dataclass(frozen=True, eq=False)
@@ -58,14 +61,17 @@ def verify(
     *,
     norm: str = "linf",
     bounds: Any = None,
+    scale: Any = None,
+    work: int = DEFAULT_WORK,
     max_boxes: int | None = None,
     seed: int | None = 0,
+    progress: bool = True,
 ) -> Verification:
     """Prove each sample robust at a budget, or find a counterexample.
 
-    Certified radii settle the easy proofs, and :func:`pgd` the easy breaks. For the rest, branch
-    and bound splits the neighbourhood into boxes until all are proved or one holds a
-    counterexample. The true robust accuracy lies between ``robust.mean()`` and
+    A first bound settles the easy proofs, and :func:`pgd` the easy breaks. The rest go to the
+    methods of :func:`certify`, at this budget alone, and then to branch and bound, which splits the
+    neighbourhood into boxes. The true robust accuracy lies between ``robust.mean()`` and
     ``1 - broken.mean()``.
 
     Args:
@@ -74,12 +80,15 @@ def verify(
         y: Their labels.
         budget: The largest perturbation, in the units of the features.
         norm: ``"linf"`` or ``"l2"``.
-        bounds: ``(low, high)``, each a number or one for each feature. Give them where an angle is
-            defined only on a range, as ``acos(x)`` is.
-        max_boxes: The work limit: how many boxes to examine for one sample, each at about the cost
-            of a gradient. The default falls from 16,384 on 2 qubits to 256 on 8, and 16 from 12 on.
-            0 turns branch and bound off.
+        bounds: ``(low, high)``, each a number, one for each feature, or an array of X's shape. Give
+            them where an angle is defined only on a range, as ``acos(x)`` is.
+        scale: A factor on the budget for each feature. 0 freezes the feature.
+        work: About the most that is spent on one sample, in gradients of this model. 0 leaves only
+            the first bound and the attack.
+        max_boxes: How many boxes branch and bound examines for one sample. At the default work, it
+            falls from 16,384 on 2 qubits to 256 on 8, and 16 from 12 on. 0 turns it off.
         seed: Seeds the attack.
+        progress: Whether to show a progress bar once the search has taken a while.
 
     Returns:
         ``robust``, ``broken`` and ``unknown``, and the counterexamples in ``inputs``.
@@ -87,73 +96,62 @@ def verify(
     Raises:
         ValueError: If the inputs are states, or an argument is out of range.
     """
+    clf = as_classifier(clf)
     model = model_of(clf)
     model.require_features("verify")
     inputs = model.check_inputs(X)
     labels = label_indices(clf, y, len(inputs))
-    threat = Threat.check(model, X, norm, budget, bounds)
-    max_boxes = (
-        _default_boxes(model) if max_boxes is None else check_integer("max_boxes", max_boxes)
-    )
-    seed = check_seed(seed)
-    box_entries = max(max_boxes, 1) * inputs.shape[1]
-    require_memory(8 * _FRONTIER_COPIES * box_entries, "Branch and bound", "Lower max_boxes.")
+    threat, prover = Threat.check(model, X, norm, budget, bounds, scale), prover_for(model)
+    work, rng = check_integer("work", work, 0, MAX_WORK), np.random.default_rng(check_seed(seed))
+    if max_boxes is None:
+        max_boxes = _default_boxes(model, work)
+    box_entries = check_integer("max_boxes", max_boxes) * inputs.shape[1]
+    require_memory(8 * FRONTIER_COPIES * box_entries, "Branch and bound", "Lower max_boxes.")
 
-    search = _Search(model, threat, inputs, labels)
-    search.try_radii()
-    if len(rows := search.undecided()):
-        classes, limits = clf.classes[labels[rows]], (threat[rows].low, threat[rows].high)
-        attack = pgd(clf, inputs[rows], classes, budget, norm=norm, bounds=limits, seed=seed)
-        search.record_breaks(rows, attack.inputs)
-    rows, together = search.undecided(), max(1, _FRONTIER_ENTRIES // box_entries)
-    for start in range(0, len(rows), together):
-        search.branch(rows[start : start + together], max_boxes)
-    unknown = ~(search.robust | search.broken)
-    arrays = search.robust, search.broken, unknown, search.points
+    predicted, radius, _ = prover.radii_under(inputs, threat)
+    broken = Goal(labels, False).is_met(model.probabilities(inputs))
+    robust = ~broken & (((radius > threat.budget) & (predicted == labels)) | (threat.budget == 0))
+    points, undecided = inputs.copy(), np.flatnonzero(~(robust | broken))
+    with progress_bar("verify", len(undecided), progress) as bar:
+        for rows in batches(undecided, inputs.shape[1]):
+            samples = threat[rows], inputs[rows], labels[rows]
+            proved, nearest = _decide(model, prover, *samples, work, max_boxes, rng, bar.update)
+            broken[rows], robust[rows] = np.isfinite(nearest.distances), proved
+            points[rows] = np.where(broken[rows, None], nearest.points, inputs[rows])
+    arrays = robust, broken, ~(robust | broken), points.reshape(-1, *sample_shape(X, len(inputs.T)))
     robust, broken, unknown, points = map(frozen, arrays)
     return Verification(robust, broken, unknown, points, threat.budget, norm)
 
 
-def _default_boxes(model: Model) -> int:
-    return int(np.clip(_DEFAULT_AMPLITUDES // model.encoding.state_entries(), *_DEFAULT_BOXES))
+def _default_boxes(model: Model, work: int) -> int:
+    fitting = _DEFAULT_AMPLITUDES // model.narrowed.encoding.state_entries()
+    boxes = int(np.clip(fitting, *_DEFAULT_BOXES)) * work // DEFAULT_WORK
+    return min(boxes, _MAX_BOX_ENTRIES // model.require_features("verify"))
 
 
-class _Search:
-    """What is known so far of each sample."""
-
-    def __init__(self, model: Model, threat: Threat, inputs: Array, labels: Array) -> None:
-        self._threat, self._inputs, self._labels = threat, inputs, labels
-        self._model, self._budget, self._prover = model, threat.budget, prover_for(model)
-        self.points = inputs.copy()
-        self.broken = self._loses(np.arange(len(inputs)), inputs)
-        self.robust = np.zeros(len(inputs), bool)
-
-    def undecided(self) -> Array:
-        return np.flatnonzero(~(self.robust | self.broken))
-
-    def _loses(self, rows: Array, points: Array) -> Array:
-        probabilities = self._model.probabilities(points)
-        return leads(probabilities, self._labels[rows]) <= TIE_TOLERANCE
-
-    def record_breaks(self, rows: Array, points: Array) -> Array:
-        """Keep those `points` that break their sample once inside its budget; say which do."""
-        origins = self._inputs[rows]
-        points = project(self._model, self._threat[rows], origins, points - origins)
-        lost = self._loses(rows, points)
-        self.broken[rows[lost]], self.points[rows[lost]] = True, points[lost]
-        return lost
-
-    def try_radii(self) -> None:
-        radius = self._prover.radii(self._inputs, self._threat.norm)[1]
-        self.robust = ~self.broken & ((radius > self._budget) | (self._budget == 0))
-
-    def branch(self, rows: Array, max_boxes: int) -> None:
-        contests, rivals = against_each_rival(self._labels[rows], self._model.num_classes)
-        owners = rows[contests]
-        origins, threat = self._inputs[owners], self._threat[owners]
-        low = np.maximum(np.nextafter(origins - self._budget, -np.inf), threat.low)
-        high = np.minimum(np.nextafter(origins + self._budget, np.inf), threat.high)
-        ball = self._budget if threat.norm == L2 else None
-        regions = Regions(low, high, self._labels[owners], rivals, origins, ball)
-        proved = branch_and_bound(self._prover, regions, owners, max_boxes, self.record_breaks)
-        self.robust[proved] = True
+def _decide(
+    model: Model,
+    prover: Prover,
+    threat: Threat,
+    inputs: Array,
+    labels: Array,
+    work: int,
+    max_boxes: int,
+    rng: np.random.Generator,
+    advance: Callable[[int], object],
+) -> tuple[Array, Nearest]:
+    """Which samples are proved, and the counterexamples of others."""
+    nearest, samples = Nearest(model, threat, inputs, labels), np.arange(len(inputs))
+    refute = partial(nearest.offer, budget=threat.budget)
+    attack = partial(search, steps=_ATTACK_STEPS, restarts=_ATTACK_RESTARTS, rng=rng)
+    rows = np.flatnonzero(~refute(samples, attack(model, threat, inputs, Goal(labels, False))))
+    advance(len(inputs) - len(rows))
+    around, proved = prover.neighbourhoods(inputs, threat), np.zeros(len(inputs), bool)
+    goal = np.minimum(threat.budget, around.full_budgets())
+    claims = Claims(around, labels, model.num_classes, 0 * goal, goal, True, refute, samples)
+    for row in rows:
+        proved[row] = prover.widen(claims[row : row + 1], work) >= goal[row] > 0
+        advance(1)
+    rows = np.flatnonzero(~proved & np.isinf(nearest.distances))
+    proved[rows] = branch_and_bound(prover, claims[rows], goal[rows], max_boxes)
+    return proved, nearest

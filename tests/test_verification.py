@@ -8,9 +8,14 @@ from qiskit import QuantumCircuit
 from qiskit.circuit import Parameter
 
 import qiskit_alphagamma as ag
-from qiskit_alphagamma import verification
-from qiskit_alphagamma.certificates.features import amplitude
-from tests.certificates.cases import FEATURE_KINDS, READOUTS, classifier, feature_classifier
+from qiskit_alphagamma.certificates.features.branch_and_bound import branch_and_bound
+from tests.certificates.cases import (
+    FEATURE_KINDS,
+    READOUTS,
+    classifier,
+    feature_classifier,
+    unrefuted_claims,
+)
 from tests.oracles.random_objects import generators
 from tests.oracles.robustness import boundary_offsets, lead
 
@@ -24,42 +29,42 @@ def assert_consistent(clf, X, y, result, bounds=None):
     np.testing.assert_array_equal(lead(clf.predict_proba(result.inputs), y) <= 1e-12, result.broken)
 
 
-@pytest.fixture
-def no_attack(monkeypatch):
-    """Branch and bound has to decide every sample that the radii do not."""
-    monkeypatch.setattr(verification, "pgd", lambda clf, X, y, *_, **__: ag.fgsm(clf, X, y, 0))
+def proved_by_splitting(clf, X, budget, max_boxes, **threat):
+    prover, claims = unrefuted_claims(clf, X, budget, **threat)
+    return branch_and_bound(prover, claims, claims.goal, max_boxes)
 
 
 @pytest.mark.parametrize("kind", FEATURE_KINDS)
 @settings(max_examples=settings().max_examples // 4)
 @given(generators, st.sampled_from(list(READOUTS)), st.sampled_from(["linf", "l2"]), st.booleans())
-def test_no_attack_breaks_a_proved_sample(no_attack, kind, rng, readout, norm, is_bounded):
+def test_no_attack_breaks_a_proved_sample(kind, rng, readout, norm, is_bounded):
     clf = feature_classifier(rng, kind, readout)
     X = rng.uniform(-0.8, 0.8, (12, clf.num_features))
     y, bounds = clf.predict(X), (-0.8, 0.8) if is_bounded else None
-    budget = min(1.5 * np.median(ag.certify(clf, X, metric=norm).radius), 0.5)
-    result = ag.verify(clf, X, y, budget, norm=norm, bounds=bounds, max_boxes=300)
+    scale = rng.choice([0, 0.5, 1], clf.num_features) if rng.random() < 0.5 else 1
+    threat = {"norm": norm, "bounds": bounds, "scale": scale}
+    budget = min(1.5 * np.median(ag.certify(clf, X, metric=norm, work=0).radius), 0.5)
+    result = ag.verify(clf, X, y, budget, **threat, work=0, max_boxes=300)
     assert_consistent(clf, X, y, result, bounds)
-    assert not ag.pgd(clf, X, y, budget, norm=norm, bounds=bounds).success[result.robust].any()
-    for x, label in zip(X[result.robust], y[result.robust], strict=True):
-        points = (x + budget * boundary_offsets(rng, 100, len(x), norm)).clip(*bounds or (-1, 1))
-        assert (clf.predict(points) == label).all()
+    proved = result.robust | proved_by_splitting(clf, X, budget, 100, **threat)
+    assert not (proved & result.broken).any()
+    for x, label in zip(X[proved], y[proved], strict=True):
+        points = x + budget * scale * boundary_offsets(rng, 100, len(x), norm)
+        assert (clf.predict(points.clip(*bounds or (-1, 1))) == label).all()
 
 
 @pytest.mark.parametrize("kind", ["amplitude", "angle", "zz", "re-uploading"])
 @pytest.mark.parametrize("norm", ["linf", "l2"])
-def test_branch_and_bound_decides_what_the_radii_leave_open(no_attack, rng, kind, norm):
+def test_more_than_the_first_bound_is_decided_either_way(rng, kind, norm):
     clf = feature_classifier(rng, kind, "unequal ranks")
-    X = rng.uniform(0, 1, (60, clf.num_features))
-    y, certified = clf.predict(X), ag.certify(clf, X, metric=norm)
-    budget = np.quantile(certified.radius, 0.7)
-    arguments = {"budget": budget, "norm": norm, "bounds": (0, 1)}
+    X = rng.uniform(0, 1, (40, clf.num_features))
+    y, first = clf.predict(X), ag.certify(clf, X, metric=norm, work=0)
+    arguments = {"budget": np.quantile(first.radius, 0.7), "norm": norm, "bounds": (0, 1)}
+    by_splitting = ag.verify(clf, X, y, **arguments, work=0, max_boxes=10_000)
     result = ag.verify(clf, X, y, **arguments)
-    assert result.unknown.sum() <= 1
-    assert certified.exact or result.robust.mean() > certified.accuracy(budget)
-    assert not (ag.pgd(clf, X, y, **arguments).success & result.robust).any()
-    without = ag.verify(clf, X, y, **arguments, max_boxes=0)
-    np.testing.assert_array_equal(without.unknown, certified.radius <= budget)
+    assert max(result.unknown.sum(), by_splitting.unknown.sum()) <= 1
+    assert not (result.robust & by_splitting.broken | result.broken & by_splitting.robust).any()
+    assert first.exact or result.robust.mean() > first.accuracy(arguments["budget"])
 
 
 def test_a_narrow_valley_that_the_attack_misses_is_found():
@@ -77,13 +82,12 @@ def test_a_narrow_valley_that_the_attack_misses_is_found():
     ("scale", "budget", "norm"),
     [(1e170, 3e-170, "l2"), (1, 1e200, "l2"), (1e-3, np.finfo(float).max, "linf")],
 )
-def test_a_budget_at_the_ends_of_floating_point_proves_nothing_false(
-    no_attack, scale, budget, norm
-):
+def test_a_budget_at_the_ends_of_floating_point_proves_nothing_false(scale, budget, norm):
     x, circuit = Parameter("x"), QuantumCircuit(1)
     circuit.ry(scale * x, 0)
     result = ag.verify(ag.QuantumClassifier(circuit), [0.0], [0], budget, norm=norm, max_boxes=50)
     assert not result.robust[0]
+    assert not proved_by_splitting(ag.QuantumClassifier(circuit), [[0.0]], budget, 50, norm=norm)[0]
 
 
 def test_a_domain_needs_bounds_to_be_proved():
@@ -94,9 +98,7 @@ def test_a_domain_needs_bounds_to_be_proved():
     assert ag.verify(clf, [0.9], [0], 0.5, bounds=(-1, 1)).robust[0]
 
 
-@pytest.mark.parametrize("max_dense_qubits", [1, 12])
-def test_amplitude_verdicts_match_a_grid(rng, monkeypatch, max_dense_qubits):
-    monkeypatch.setattr(amplitude, "MAX_DENSE_QUBITS", max_dense_qubits)
+def test_amplitude_verdicts_match_a_grid(rng):
     clf, X = classifier(rng, ag.amplitude_encoding(3), 2), rng.normal(size=(40, 3))
     y, grid = (
         clf.predict(X),

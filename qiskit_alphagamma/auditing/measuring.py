@@ -94,7 +94,7 @@ class AuditSettings:
         clf, model = defence.clf, model_of(defence.clf)
         probabilities = model.probabilities(data.inputs)
         correct = leads(probabilities, data.indices) > TIE_TOLERANCE
-        radius = certify(clf, data.inputs, data.labels, metric=self.metric).radius
+        radius = certify(clf, data.inputs, data.labels, metric=self.metric, work=0).radius
         survives = {}
         if self.metric in NORMS:
             arguments = clf, data.inputs, data.labels, budgets
@@ -134,7 +134,7 @@ class AuditSettings:
         return budgets if self.metric in NORMS else budgets[budgets <= 1]
 
     def _certified_end(self, clf: QuantumClassifier, probes: LabelledData) -> float | None:
-        radius = certify(clf, probes.inputs, probes.labels, metric=self.metric).radius
+        radius = certify(clf, probes.inputs, probes.labels, metric=self.metric, work=0).radius
         radius = radius[(radius > 0) & np.isfinite(radius)]
         return float(np.quantile(radius, _BROKEN_SHARE)) if len(radius) else None
 

@@ -6,7 +6,7 @@ import numpy as np
 
 from ..classifiers.model import Model
 from ..encodings.amplitude import QuadraticForms
-from ..operators.arrays import Array, chunks
+from ..operators.arrays import Array, chunks, lengths
 from ..operators.limits import require_memory
 from .features.amplitude import nearest_rival_features
 from .features.regions import lead_coefficients
@@ -15,14 +15,22 @@ from .states.radii import StateRadii, nearest_rival_states
 
 
 class CounterexampleFinder:
-    """Finds features if `in_features`, and encoded states if not. Unlike a closure, it pickles.
+    """Finds features of a `shape`, or encoded states for None. Unlike a closure, it pickles.
 
     A sample whose rival in `found` is its own class is misclassified, and is returned as it is.
     """
 
-    def __init__(self, model: Model, inputs: Array, found: StateRadii, in_features: bool) -> None:
-        self._model, self._snapshot, self._in_features = model, Snapshot(inputs), in_features
-        self._found = found
+    def __init__(
+        self, model: Model, inputs: Array, found: StateRadii, shape: tuple[int, ...] | None
+    ) -> None:
+        self._model, self._snapshot, self._found = model, Snapshot(inputs), found
+        self._shape, self._in_features = shape, shape is not None
+
+    def distances(self, features: Array) -> Array:
+        """How far each sample's counterexample is in L2; infinite where it has none."""
+        inputs = self._snapshot.inputs()
+        distances = lengths(features.reshape(inputs.shape) - inputs)
+        return np.where(np.isnan(distances), np.inf, distances)
 
     def _start(self, inputs: Array) -> Array:
         return inputs if self._in_features else self._model.states(inputs)
@@ -47,4 +55,4 @@ class CounterexampleFinder:
             for part in chunks(len(members), first.size, effects.batch_rows):
                 start = self._start(inputs[members[part]])
                 result[members[part]] = start if spectrum is None else nearest(spectrum, start)
-        return result
+        return result if self._shape is None else result.reshape(-1, *self._shape)

@@ -28,6 +28,8 @@ class Certificate:
     predicted: Array
     exact: bool = False
     _find_counterexamples: Callable[[], Array] | None = field(default=None, repr=False)
+    #: `upper`, or what takes the counterexamples to it.
+    _upper: Array | Callable[[Array], Array] | None = field(default=None, repr=False)
 
     def accuracy(self, radius: Any = 0.0) -> Any:
         """The certified accuracy: the share of samples whose radius is above ``radius``.
@@ -46,13 +48,24 @@ class Certificate:
         return float(np.mean(self.radius > check_number("radius", radius, 0)))
 
     @cached_property
-    def counterexamples(self) -> Array | None:
-        """For each sample, a nearest input that loses the label; None unless ``exact``.
+    def upper(self) -> Array:
+        """For ``"linf"`` and ``"l2"``, the distance of each sample's nearest known counterexample.
 
-        They are states for ``"infidelity"``, pure where the sample is, and features for ``"l2"``.
-        Each changes the prediction, or ties where no change is as near. A misclassified sample is
-        its own counterexample, and a row is NaN where the radius is infinite. They are computed on
-        first access.
+        The true distance to a change of label is from ``radius`` to ``upper``. It is 0 for a
+        misclassified sample, and infinite where none was found, or none was sought.
+        """
+        if self._upper is None:
+            return frozen(np.full(len(self.radius), np.inf))
+        return frozen(self._upper(self.counterexamples) if callable(self._upper) else self._upper)
+
+    @cached_property
+    def counterexamples(self) -> Array | None:
+        """For each sample, the nearest known input that loses the label; None if none was sought.
+
+        They are features at the distance ``upper`` for ``"linf"`` and ``"l2"``, inside the bounds.
+        For ``"infidelity"`` they are the nearest states, pure where the sample is. Each changes the
+        prediction, or ties. A misclassified sample is its own counterexample, and a row is NaN
+        where there is none. Exact ones are computed on first access.
         """
         return None if self._find_counterexamples is None else frozen(self._find_counterexamples())
 

@@ -8,6 +8,10 @@ from qiskit.quantum_info import Kraus, random_hermitian, random_quantum_channel
 from qiskit_aer import noise
 
 import qiskit_alphagamma as ag
+from qiskit_alphagamma.certificates.features.prover import Claims
+from qiskit_alphagamma.certificates.features.provers import prover_for
+from qiskit_alphagamma.classifier import model_of
+from qiskit_alphagamma.classifiers.threat import Threat
 from tests.oracles.random_objects import povm, pure_states
 
 READOUTS = {
@@ -130,3 +134,17 @@ def feature_classifier(rng, kind, readout="qubit", noisy="none"):
         return under_device_noise(classifier(rng, paired_encoding(), 3, readout))
     encoding = ENCODINGS[kind]()
     return classifier(rng, encoding, encoding.num_qubits, readout, noisy)
+
+
+def unrefuted_claims(clf, X, goal, norm, bounds=None, scale=None, needs_goal=True):
+    """A prover, and claims that no attack weeds out or caps, so that the proof alone decides."""
+    model = model_of(clf)
+    prover, inputs = prover_for(model), model.check_inputs(X)
+    around = prover.neighbourhoods(inputs, Threat.check(model, X, norm, 0, bounds, scale))
+    own, goal = clf.predict_proba(X).argmax(axis=1), np.full(len(inputs), goal, float)
+
+    def refute(samples, _):
+        return np.zeros(len(samples), bool)
+
+    samples = np.arange(len(inputs))
+    return prover, Claims(around, own, clf.num_classes, 0 * goal, goal, needs_goal, refute, samples)

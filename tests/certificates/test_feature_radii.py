@@ -10,7 +10,6 @@ from qiskit.circuit.library import zz_feature_map
 from qiskit.quantum_info import Statevector
 
 import qiskit_alphagamma as ag
-from qiskit_alphagamma.certificates.features import amplitude
 from tests.certificates.cases import (
     ENCODINGS,
     FEATURE_KINDS,
@@ -39,7 +38,7 @@ def one_rotation(angle):
 def test_no_attack_or_random_search_succeeds_inside_a_radius(kind, rng, readout, noisy, norm):
     clf = feature_classifier(rng, kind, readout, noisy)
     X = rng.uniform(-0.7, 0.7, (8, clf.num_features))
-    result = ag.certify(clf, X, metric=norm)
+    result = ag.certify(clf, X, metric=norm, work=0)
     budgets = np.minimum(result.radius * (1 - 1e-9), 3)
     for x, label, budget in zip(X, result.predicted, budgets, strict=True):
         points = x + budget * boundary_offsets(rng, 200, len(x), norm)
@@ -82,15 +81,18 @@ def test_the_amplitude_radius_in_linf_is_close_to_the_attack(rng):
     assert 0 <= gaps.min() <= gaps.max() <= 0.03
 
 
-@pytest.mark.parametrize("norm", ["linf", "l2"])
-def test_features_too_many_for_a_matrix_get_a_lower_bound(rng, monkeypatch, norm):
-    clf, X = classifier(rng, ag.amplitude_encoding(7), 3), rng.normal(size=(50, 7))
-    dense = ag.certify(clf, X, metric=norm).radius
-    monkeypatch.setattr(amplitude, "MAX_DENSE_QUBITS", 2)
-    result = ag.certify(clf, X, metric=norm)
-    assert not result.exact
-    assert (result.radius <= dense * 1.001).all()
-    assert np.median(result.radius / dense) > 0.4
+def test_features_too_many_for_a_matrix_get_a_lower_bound(rng):
+    ansatz = QuantumCircuit(13)
+    ansatz.u(0.4, 1.1, 0.3, 0)
+    ansatz.cx(3, 0)
+    clf = ag.QuantumClassifier(ag.amplitude_encoding(4097), ansatz)
+    X = rng.uniform(0, 1, (2, 4097))
+    for norm in "linf", "l2":
+        result = ag.certify(clf, X, metric=norm, work=1)
+        assert not result.exact
+        assert (0.4 * result.upper < result.radius).all()
+        assert (result.radius < result.upper).all()
+        assert (clf.predict(result.counterexamples) != result.predicted).all()
 
 
 @pytest.mark.parametrize("norm", ["linf", "l2"])
@@ -120,7 +122,7 @@ def test_one_rotation_is_certified_up_to_its_boundary(angle, x, distance, norm):
 )
 def test_rounding_inside_an_angle_does_not_break_its_radius(rng, angle, scale):
     clf, X = one_rotation(angle), scale * rng.uniform(1, 2, (3000, 1))
-    result = ag.certify(clf, X, metric="linf")
+    result = ag.certify(clf, X, metric="linf", work=0)
     X, labels, radius = (part[result.radius > 0] for part in (X, result.predicted, result.radius))
     assert len(X) > 2900
     for sign in -1, 1:
@@ -143,7 +145,7 @@ def test_a_lead_that_is_convex_in_the_budget_keeps_a_safe_radius(rng, depth):
 
 def test_the_gradient_certifies_more_than_the_trace_distance_does(rng):
     clf, X = classifier(rng, zz_feature_map(4), 4), rng.uniform(0, 3, (40, 4))
-    radius = ag.certify(clf, X, metric="linf").radius
+    radius = ag.certify(clf, X, metric="linf", work=0).radius
     trace = ag.certify(clf, X, metric="trace").radius
     bound = ag.trace_distance_bound(clf, X, np.median(radius))
     assert np.mean(trace > bound) < np.mean(radius > np.median(radius))

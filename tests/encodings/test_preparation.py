@@ -69,7 +69,7 @@ def test_the_bound_on_the_turn_holds_across_zeros_and_the_wrap(rng, norm):
 def test_no_attack_breaks_what_is_proved_under_noise(rng, norm):
     clf, X = noisy_classifier(rng, 4), rng.normal(size=(12, 4))
     y = clf.predict(X)
-    radius = ag.certify(clf, X, y, metric=norm).radius
+    radius = ag.certify(clf, X, y, metric=norm, work=0).radius
     budget = np.median(radius)
     assert budget > 0.005
     broken = clf.predict(ag.pgd(clf, X, y, budget, norm=norm).inputs) != y

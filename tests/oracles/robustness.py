@@ -2,6 +2,7 @@
 
 import cvxpy as cp
 import numpy as np
+from scipy.optimize import differential_evolution
 
 
 def as_matrix(state):
@@ -68,6 +69,35 @@ def lead(probabilities, labels):
     """The probability of each row's label, less that of the best other class."""
     own = np.eye(probabilities.shape[1], dtype=bool)[labels]
     return probabilities[own] - np.where(own, -np.inf, probabilities).max(axis=1)
+
+
+def least_lead(predict_proba, x, label, reach, norm, bounds, rng):
+    """The least lead within `reach` (F,) of x, on a dense grid and by differential evolution."""
+
+    def leads(units):
+        if norm == "l2":
+            units = units / np.maximum(np.linalg.norm(units, axis=1, keepdims=True), 1)
+        return lead(predict_proba((x + reach * units).clip(*bounds)), [label] * len(units))
+
+    points = boundary_offsets(rng, 2000, len(x), norm)
+    if len(x) <= 10:
+        side = np.linspace(-1, 1, int(3000 ** (1 / len(x))))
+        points = np.vstack(
+            [points, np.stack(np.meshgrid(*[side] * len(x)), -1).reshape(-1, len(x))]
+        )
+    starts = points[np.argsort(leads(points))[:40]]
+    # Past the box, a point is clipped to it, so that corners are easy to hit.
+    return differential_evolution(
+        lambda columns: leads(columns.T.clip(-1, 1)),
+        [(-1.2, 1.2)] * len(x),
+        init=starts,
+        maxiter=25,
+        tol=0,
+        polish=False,
+        vectorized=True,
+        updating="deferred",
+        rng=rng,
+    ).fun
 
 
 def boundary_offsets(rng, count, width, norm):

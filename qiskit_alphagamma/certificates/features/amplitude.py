@@ -7,18 +7,23 @@ from typing import cast
 import numpy as np
 
 from ...classifiers.model import Model
-from ...classifiers.threat import L2, Norm
+from ...classifiers.threat import L2, Norm, Threat
 from ...encodings.amplitude import AmplitudeEncoding, QuadraticForms
 from ...operators.arrays import Array, chunks, directions_of, lengths
 from ...operators.effects import Effects, Spectrum
 from ...operators.limits import MAX_DENSE_QUBITS
 from ...operators.tolerances import LEAD_FLOOR, ROUNDING
 from ..states.radii import StateRadii, infidelity_radius, nearest_rival_states, state_radii
-from .prover import Findings, Prover
+from .branch_and_bound import bisect_radii
+from .prover import Claims, Findings, Prover, is_plain
 from .regions import Regions, against_each_rival, lead_coefficients, lead_ranges
 from .state_distance import amplitude_distance
 
 _DESCENT_STEPS = 24
+# What bounds and scales add to a radius is sought up to this factor, in so many steps.
+_MOST_GAIN, _BISECTIONS = 16, 10
+# Past this radius, squared lengths could overflow.
+_FAR = 1e100
 # The nearest point on a ray at right angles is the zero vector, which is no input.
 _LEAST_OVERLAP = 1e-9
 
@@ -29,6 +34,8 @@ class AmplitudeProver(Prover):
     The real parts of the effects on the feature coordinates give exact radii. Where those matrices
     would be too large, the effects on the whole register bound them, since it holds more states.
     """
+
+    region_cost = 40.0
 
     def __init__(self, model: Model, encoding: AmplitudeEncoding) -> None:
         self._encoding = encoding
@@ -122,27 +129,56 @@ class AmplitudeProver(Prover):
             anchor, previous = point + step / (step + 3) * (point - previous), point
         return np.where(is_open, best, radius)[:, 0]
 
-    def examine(self, regions: Regions) -> Findings:
-        """Adding λ·Σ(δ² − h²), which is at most 0 in the box, makes the lead convex.
+    def radii_under(self, inputs: Array, threat: Threat) -> tuple[Array, Array, Array | None]:
+        predicted, radius, rival = super().radii_under(inputs, threat)
+        if not is_plain(threat):
+            around, count = self.neighbourhoods(inputs, threat), self.effects.num_classes
+            rows = np.flatnonzero((radius > 0) & (radius < _FAR))
+            goal, samples = np.minimum(radius, _FAR) * _MOST_GAIN, np.arange(len(inputs))
+            claims = Claims(around, predicted, count, radius, goal, False, _refutes_none, samples)
+            radius[rows] = bisect_radii(self, claims[rows], count - 1, _BISECTIONS)
+        return predicted, radius, rival
 
-        Its tangent plane at any anchor is then a lower bound, and exact at a corner.
+    def distance_under(self, inputs: Array, threat: Threat) -> Array:
+        extent = self.neighbourhoods(inputs, threat).extent(np.full(len(inputs), threat.budget))
+        in_box = amplitude_distance(inputs, lengths(extent.reach_from(inputs)), L2)
+        return np.minimum(super().distance_under(inputs, threat), in_box)
+
+    def examine(self, regions: Regions) -> Findings:
+        """Adding λ·(‖δ‖² − r²), for a ball of radius r around the region, makes the lead convex.
+
+        Its tangent plane at any anchor is then a lower bound, and exact where the anchor is the
+        least point and lies on the sphere.
         """
         times, lift, stiffness = self._quadratic(regions.own, regions.rival)
         centre, half = regions.centre, regions.half_width
+        squared = np.vecdot(half, half)
+        if regions.semi_axes is not None:
+            around_origin = regions.semi_axes.max(axis=1) ** 2
+            centre = np.where((around_origin < squared)[:, None], regions.origin, centre)
+            squared = np.minimum(squared, around_origin)
         slopes = times(centre)
-        shift = regions.minimize(slopes)[1] - centre
-        # Inside a ball, the anchor stays at the minimum of the linear part.
-        previous = ahead = shift
-        for step in range(_DESCENT_STEPS // 2 if regions.budget is None else 0):
+        previous = ahead = shift = regions.minimize(slopes, centre)[1] - centre
+        for step in range(_DESCENT_STEPS // 2 if regions.semi_axes is None else 0):
             shift = np.clip(ahead - (slopes + times(ahead) + lift * ahead) / stiffness, -half, half)
             ahead, previous = shift + step / (step + 3) * (shift - previous), shift
         pushed = times(shift) + lift * shift
-        tangent = slopes + pushed
-        bound = np.vecdot(centre, slopes) - np.vecdot(shift, pushed) - np.vecdot(lift * half, half)
-        bound += 2 * regions.minimize(tangent)[0]
-        noise = ROUNDING * (np.vecdot(centre, centre) + np.vecdot(half, half))
-        looseness = half**2 - 0.9 * shift**2
+        # Frank–Wolfe steps, which need no projection on a box cut by an ellipsoid.
+        for _ in range(0 if regions.semi_axes is None else _DESCENT_STEPS // 4):
+            way = regions.minimize(slopes + pushed, centre)[1] - centre - shift
+            image = times(way) + lift * way
+            bend = np.maximum(np.vecdot(way, image), np.finfo(float).tiny)
+            share = (np.clip(-np.vecdot(slopes + pushed, way), 0, bend) / bend)[:, None]
+            shift, pushed = shift + share * way, pushed + share * image
+        bound = np.vecdot(centre, slopes) - np.vecdot(shift, pushed) - lift[:, 0] * squared
+        bound += 2 * regions.minimize(slopes + pushed, centre)[0]
+        noise = ROUNDING * (np.vecdot(centre, centre) + squared)
+        looseness = half**2 - 0.9 * (centre + shift - regions.centre) ** 2
         return Findings(bound > noise, centre + shift, looseness.argmax(axis=1))
+
+
+def _refutes_none(samples: Array, points: Array) -> Array:
+    return np.zeros(len(samples), bool)
 
 
 def nearest_rival_features(spectrum: Spectrum, inputs: Array) -> Array:

@@ -1,7 +1,6 @@
 """How far the gate angles of a circuit can turn while its features stay in a box or a ball."""
 
 from collections.abc import Callable
-from functools import cache
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -11,7 +10,9 @@ from ...encodings.circuit import CircuitEncoding
 from ...operators.arrays import Array
 from ...simulation.angles import Template
 from ...simulation.gates import Rotation
+from .angle_series import derivative
 from .intervals import Interval, enclose, multiply, rounding_error
+from .regions import Extent
 
 # The relative error of an angle as the simulator computes it from its source.
 _ANGLE_ROUNDING = 2.0**-50
@@ -70,10 +71,15 @@ class AngleBounds:
         """The change of the angles within each input's `budget` in `norm`."""
         low, high = inputs - budget[:, None], inputs + budget[:, None]
         half = np.broadcast_to(budget[:, None], inputs.shape)
-        return self.within(inputs, (low, high), half, budget if norm == L2 else None)
+        return self.within(inputs, (low, high), half, half if norm == L2 else None)
+
+    def across(self, centre: Array, extent: Extent) -> AngleChange:
+        """The change from `centre` to any point of `extent`."""
+        semi_axes = extent.semi_axes_about(centre)
+        return self.within(centre, (extent.low, extent.high), extent.reach_from(centre), semi_axes)
 
     def within(self, centre: Array, box: Interval, half: Array, ball: Array | None) -> AngleChange:
-        """The change from `centre` to any point of `box`, no further than `ball` in L2."""
+        """The change from `centre` to any point of `box` in the ellipsoid of semi-axes `ball`."""
         values = self._angles.row_values(centre, self._weights)
         spans, errors, slopes = self._enclose(box, half, values)
         rough = np.isnan(errors + self._by_source(slopes[0]))
@@ -88,9 +94,9 @@ class AngleBounds:
         speeds = self._by_feature(steepness * scales.sum(axis=1))
         jumped = (jumps @ self._scales).sum(axis=1)
         if ball is not None:
-            total = np.minimum(total, np.linalg.norm(ball[:, None] * speeds, axis=1) + jumped)
+            total = np.minimum(total, np.linalg.norm(ball * speeds, axis=1) + jumped)
             # The row sums of VᵀV bound its norm, for the speeds V of each cluster in each feature.
-            strides = ball[:, None] * steepness
+            strides = ball[:, self._features] * steepness
             gram = self._by_feature(strides * (strides @ scales @ scales.T)).max(axis=1)
             combined = np.minimum(np.minimum(combined, total), np.sqrt(gram) + jumped)
         bent = ((high - low) * half[:, self._features]) @ scales.sum(axis=1)
@@ -151,12 +157,7 @@ def _gathered(entries: Array, targets: Array, count: int) -> Array:
 
 
 def _partials(template: Template) -> list[Any]:
-    return [_derivative(template.formula, symbol) for symbol in template.symbols]
-
-
-@cache
-def _derivative(formula: Any, symbol: Any) -> Any:
-    return formula.diff(symbol)
+    return [derivative(template.formula, symbol) for symbol in template.symbols]
 
 
 def _infidelity(turns: Array) -> Array:

@@ -1,18 +1,19 @@
 """Feature certificates for any circuit whose features turn gate angles."""
 
 from functools import cached_property
+from typing import cast
 
 import numpy as np
 
 from ...classifiers.model import Model
-from ...classifiers.threat import Norm
+from ...classifiers.threat import Norm, Threat
 from ...encodings.circuit import CircuitEncoding
-from ...operators.arrays import Array, chunks
-from ...operators.effects import measure
+from ...operators.arrays import Array, chunks, winners
 from ...operators.tolerances import LEAD_FLOOR
 from ..states.radii import encoded_radii, infidelity_radius
 from .angle_bounds import AngleBounds, AngleChange, largest_budget
-from .prover import Findings, Prover
+from .neighbourhoods import Neighbourhoods
+from .prover import Findings, Prover, plain_threat
 from .regions import Regions, against_each_rival, lead_coefficients, lead_ranges
 from .state_distance import circuit_distance
 
@@ -21,65 +22,94 @@ class FirstOrderProver(Prover):
     """Bounds from a lead's gradient in the angles, and a bound on its curvature."""
 
     def __init__(self, model: Model, encoding: CircuitEncoding) -> None:
-        self._model, self._encoding = model, encoding
-        self._angles = AngleBounds(encoding, model.weights)
+        # A label depends only on the light cone of the readout, and a state on the whole circuit.
+        self._whole, self._whole_encoding = model, encoding
+        self._model = model.narrowed
+        self._encoding = cast(CircuitEncoding, self._model.encoding)
+
+    @cached_property
+    def _angles(self) -> AngleBounds:
+        return AngleBounds(self._encoding, self._model.weights)
+
+    @cached_property
+    def _whole_angles(self) -> AngleBounds:
+        return AngleBounds(self._whole_encoding, self._whole.weights)
+
+    @cached_property
+    def _ranges(self) -> tuple[Array, Array]:
+        return lead_ranges(self._model.effects)
 
     @cached_property
     def _spreads(self) -> Array:
-        low, high = lead_ranges(self._model.effects)
-        return high - low
+        return self._ranges[1] - self._ranges[0]
 
     def _expand(self, points: Array, own: Array, rival: Array) -> tuple[Array, Array]:
         """The lead above its floor at each point, and its gradient in the sources."""
         coefficients = lead_coefficients(own, rival, self._model.num_classes)
-        model, leads, gradients = self._model, [], []
-        for rows in self._encoding.chunks(points, max(2, model.effects.batch_rows)):
-            states = self._encoding.load(points[rows], model.weights)
-            probabilities, pull = measure(model.effects, states)
+        measured, leads, gradients = self._model.measured, [], []
+        for rows in measured.chunks(points):
+            probabilities, pull = measured.linearize_sources(points[rows])
             leads.append(np.vecdot(probabilities, coefficients[rows]) - LEAD_FLOOR)
-            arguments = points[rows], model.weights, states, pull(coefficients[rows])
-            gradients.append(self._encoding.source_gradient(*arguments).rows)
+            gradients.append(pull(coefficients[rows]))
         return np.concatenate(leads), np.concatenate(gradients)
 
     def state_distance(self, inputs: Array, budget: Array, norm: Norm, *, tight: bool) -> Array:
-        return circuit_distance(self._model, self._angles, inputs, budget, norm, tight)
+        around = self.neighbourhoods(inputs, plain_threat(norm, inputs))
+        return circuit_distance(self._whole, self._whole_angles, around, budget, tight)
+
+    def distance_under(self, inputs: Array, threat: Threat) -> Array:
+        around, budgets = self.neighbourhoods(inputs, threat), np.full(len(inputs), threat.budget)
+        return circuit_distance(self._whole, self._whole_angles, around, budgets, True)
 
     def _remainder(self, change: AngleChange, own: Array, rival: Array) -> Array:
         """How far a lead can be from its first-order expansion in the angles."""
         return change.curvature * self._spreads[own, rival] / 4
 
     def radii(self, inputs: Array, norm: Norm) -> tuple[Array, Array, None]:
-        predicted, infidelity, _ = encoded_radii(self._model, inputs, infidelity_radius)
+        return self.radii_under(inputs, plain_threat(norm, inputs))
+
+    def radii_under(self, inputs: Array, threat: Threat) -> tuple[Array, Array, None]:
+        around = self.neighbourhoods(inputs, threat)
+        predicted, infidelity = self._infidelity_radii(around.origin)
         samples, rivals = against_each_rival(predicted, self._model.num_classes)
         radius = np.full(len(inputs), np.inf)
-        for part in chunks(len(samples), self._angles.row_entries):
+        for part in chunks(len(samples), self._angles.row_entries + inputs.shape[1]):
             rows = samples[part]
-            found = self._radii(inputs[rows], predicted[rows], rivals[part], infidelity[rows], norm)
+            found = self._radii(around[rows], predicted[rows], rivals[part], infidelity[rows])
             np.minimum.at(radius, rows, found)
         return predicted, np.where(np.isinf(infidelity), np.inf, radius), None
 
-    def _radii(
-        self, inputs: Array, own: Array, rival: Array, infidelity: Array, norm: Norm
-    ) -> Array:
-        """A budget is safe if the expansion keeps a lead, or no state in reach is far enough."""
-        lead, gradient = self._expand(inputs, own, rival)
+    def _infidelity_radii(self, points: Array) -> tuple[Array, Array]:
+        """Each class, and a 1 − F within which it leads: exact where the states can be had."""
+        if self._model.holds_states:
+            return encoded_radii(self._model, points, infidelity_radius)[:2]
+        probabilities = self._model.probabilities(points)
+        second, first = np.sqrt(np.sort(probabilities)[:, -2:] + [LEAD_FLOOR, 0]).T
+        return winners(probabilities), np.maximum(first - second, 0) ** 2 / 2
 
-        def is_safe(budget: Array) -> Array:
-            change = self._angles.around(inputs, budget, norm)
+    def _radii(self, around: Neighbourhoods, own: Array, rival: Array, infidelity: Array) -> Array:
+        """A budget is safe if the expansion keeps a lead, or no state in reach is far enough."""
+        origin = around.origin
+        lead, gradient = self._expand(origin, own, rival)
+
+        def is_safe(budgets: Array) -> Array:
+            extent = around.extent(budgets)
+            change = self._angles.across(origin, extent)
             mid, error, rest = self._angles.feature_slopes(change, gradient)
-            slope = norm.dual_length(abs(mid) + error)
-            loss = budget * slope + rest + self._remainder(change, own, rival)
+            loss = around.largest_fall(mid, error, extent, budgets) + rest
+            loss += self._remainder(change, own, rival)
             return (loss < lead) | (change.infidelity < infidelity)
 
-        return largest_budget(is_safe, len(inputs))
+        return largest_budget(is_safe, len(origin))
 
     def examine(self, regions: Regions) -> Findings:
         half, own, rival = regions.half_width, regions.own, regions.rival
         change = self._angles.within(regions.centre, (regions.low, regions.high), half, None)
+        lead, gradient = np.full(len(half), np.nan), np.zeros(change.jumps.shape)
         # Nothing is proved around a point that cannot be encoded, where `change` is NaN.
-        points = np.where(np.isnan(change.total)[:, None], regions.origin, regions.centre)
-        lead, gradient = self._expand(points, own, rival)
+        if len(rows := np.flatnonzero(~np.isnan(change.total))):
+            lead[rows], gradient[rows] = self._expand(regions.centre[rows], own[rows], rival[rows])
         mid, error, rest = self._angles.feature_slopes(change, gradient)
-        least, candidate = regions.minimize(mid)
+        least, candidate = regions.minimize(mid, regions.centre)
         loss = np.vecdot(error, half) + rest + self._remainder(change, own, rival) - least
         return Findings(loss < lead, candidate, (change.speeds * half).argmax(axis=1))

@@ -50,4 +50,6 @@ class PreparationProver(Prover):
         lead = np.vecdot(probabilities, coefficients) - LEAD_FLOOR
         distance = self._distance(regions.centre, regions.half_width, None)
         proved = ~is_zero & (distance * self._spreads[regions.own, regions.rival] < lead)
-        return Findings(proved, regions.minimize(slopes)[1], regions.half_width.argmax(axis=1))
+        return Findings(
+            proved, regions.minimize(slopes, points)[1], regions.half_width.argmax(axis=1)
+        )

@@ -1,10 +1,15 @@
 """The interface of what one kind of encoding can prove about changes of its features."""
 
 from abc import ABC, abstractmethod
-from typing import NamedTuple
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import NamedTuple, Self
 
-from ...classifiers.threat import Norm
+import numpy as np
+
+from ...classifiers.threat import Norm, Threat
 from ...operators.arrays import Array
+from .neighbourhoods import Neighbourhoods
 from .regions import Regions
 
 
@@ -16,8 +21,42 @@ class Findings(NamedTuple):
     split_feature: Array
 
 
+@dataclass(frozen=True, eq=False)
+class Claims:
+    """That class `own[i]` leads in neighbourhood i: proved up to `radius`, wanted up to `goal`."""
+
+    around: Neighbourhoods
+    own: Array
+    num_classes: int
+    radius: Array
+    goal: Array
+    #: Whether a proof that stops short of the goal is worthless.
+    needs_goal: bool
+    #: Takes entries of `samples` and suspect inputs, and tells which are counterexamples.
+    refute: Callable[[Array, Array], Array]
+    samples: Array
+
+    def __len__(self) -> int:
+        return len(self.own)
+
+    def __getitem__(self, rows: Array | slice) -> Self:
+        names = "around", "own", "radius", "goal", "samples"
+        return replace(self, **{name: getattr(self, name)[rows] for name in names})
+
+    def refuted_at(self, features: Array, budgets: Array) -> Array:
+        """Try a point of each neighbourhood as a counterexample."""
+        return self.refute(self.samples, self.around.inputs_near(features, budgets))
+
+
 class Prover(ABC):
-    """Bounds for one model. `provers.py` says which encoding has which."""
+    """Bounds for one model. `provers.py` says which encoding has which.
+
+    Bounds and scales only shrink a threat, once its budget is stretched by the largest scale. So
+    the methods that take a whole threat are sound as they stand, and a prover may do better.
+    """
+
+    #: About how many gradients of the model it costs to examine a region.
+    region_cost = 8.0
 
     @abstractmethod
     def radii(self, inputs: Array, norm: Norm) -> tuple[Array, Array, Array | None]:
@@ -33,3 +72,42 @@ class Prover(ABC):
 
         It may take far longer if `tight`.
         """
+
+    def neighbourhoods(self, inputs: Array, threat: Threat) -> Neighbourhoods:
+        """What `threat` allows, in the features that `examine` takes."""
+        return Neighbourhoods(inputs, threat)
+
+    def radii_under(self, inputs: Array, threat: Threat) -> tuple[Array, Array, Array | None]:
+        """`radii`, under bounds and scales."""
+        predicted, radius, rival = self.radii(inputs, threat.norm)
+        if is_plain(threat):
+            return predicted, radius, rival
+        with np.errstate(over="ignore"):
+            return predicted, radius / max(threat.scale.max(), np.finfo(float).tiny), None
+
+    def distance_under(self, inputs: Array, threat: Threat) -> Array:
+        """The tight `state_distance`, at the budget of `threat` and under its bounds and scales."""
+        budgets = np.minimum(threat.budget, Neighbourhoods(inputs, threat).full_budgets())
+        return self.state_distance(inputs, budgets * threat.scale.max(), threat.norm, tight=True)
+
+    def splitting_share(self) -> float:
+        """The share of the work that is best spent on splitting regions, and not on `widen`."""
+        return 1.0
+
+    def widen(self, claims: Claims, work: float) -> float:
+        """The radius of the one sample in `claims`, after `work` gradients' worth of search.
+
+        More work only ever adds steps to the search.
+        """
+        return float(claims.radius[0])
+
+
+def is_plain(threat: Threat) -> bool:
+    """Whether there is nothing to `threat` but its norm and its budget."""
+    unbounded = np.isinf(threat.low).all() and np.isinf(threat.high).all()
+    return bool(unbounded and (threat.scale == 1).all())
+
+
+def plain_threat(norm: Norm, inputs: Array) -> Threat:
+    ones = np.ones(inputs.shape[1])
+    return Threat(norm, 0.0, -np.inf * ones, np.inf * ones, ones)

@@ -1,0 +1,99 @@
+"""The nearest inputs that lose their class, by a descent that adapts its own budget."""
+
+import numpy as np
+
+from ..classifiers.scorer import Scorer
+from ..classifiers.threat import Threat
+from ..operators.arrays import Array, one_hot
+from .projection import direction, project, random_offsets
+from .search import Goal
+
+_STEPS, _RESTARTS, _MAX_RIVALS = 20, 8, 4
+# Each budget aims this share past the boundary, so that its point falls on the far side.
+_OVERSHOOT = 1e-3
+# A point is moved toward its sample in so many halvings, the first of them by this share.
+_HALVINGS, _FIRST_SHARE = 12, 1 / 8
+# The first budget, where nothing tells the features' units; and the last, before squares overflow.
+_SMALL, _FAR = 1e-6, 1e100
+
+
+class Nearest:
+    """The nearest `points` found so far at which the samples lose or tie, and their `distances`."""
+
+    def __init__(self, scorer: Scorer, threat: Threat, inputs: Array, classes: Array) -> None:
+        self._scorer, self._threat, self._inputs = scorer, threat, inputs
+        self._goal = Goal(classes, False)
+        self.points, self.distances = np.full(inputs.shape, np.nan), np.full(len(inputs), np.inf)
+
+    def _distances(self, rows: Array, points: Array) -> Array:
+        factors = np.where(self._threat.scale > 0, self._threat.scale, np.inf)
+        return self._threat.norm.length((points - self._inputs[rows]) / factors)
+
+    def _keep(self, rows: Array, points: Array, probabilities: Array) -> Array:
+        lost = self._goal[rows].is_met(probabilities)
+        distances = np.where(lost, self._distances(rows, points), np.inf)
+        nearer = np.flatnonzero(distances < self.distances[rows])
+        nearer = nearer[np.argsort(distances[nearer])]
+        nearer = nearer[np.unique(rows[nearer], return_index=True)[1]]
+        self.points[rows[nearer]], self.distances[rows[nearer]] = points[nearer], distances[nearer]
+        return lost
+
+    def offer(self, rows: Array, points: Array, budget: float = _FAR) -> Array:
+        """Which `points` lose their samples' classes, once inside the threat at `budget`."""
+        origins = self._inputs[rows]
+        points = project(self._scorer, self._threat.at(budget)[rows], origins, points - origins)
+        return self._keep(rows, points, self._scorer.probabilities(points))
+
+    def search(self, rows: Array, safe: Array, rng: np.random.Generator) -> None:
+        """Descend from samples, and from around them. None is lost within its radius in `safe`."""
+        origins = self._inputs[rows]
+        ranked = self._goal[rows].ranked_rivals(self._scorer.probabilities(origins))[
+            :, :_MAX_RIVALS
+        ]
+        first = np.where(safe > 0, np.minimum(2 * safe, _FAR), _SMALL)
+        count = ranked.shape[1]
+        self._descend(
+            rows.repeat(count), origins.repeat(count, axis=0), first.repeat(count), ranked.ravel()
+        )
+        owners, turns = rows.repeat(_RESTARTS), np.tile(np.arange(_RESTARTS), len(rows))
+        known = self.distances[owners]
+        budgets = np.where(np.isfinite(known), known, first.repeat(_RESTARTS) * 2.0**turns)
+        budgets, origins = np.minimum(budgets, _FAR), self._inputs[owners]
+        offsets = budgets[:, None] * random_offsets(self._threat, rng, origins.shape)
+        starts = project(self._scorer, self._threat[owners], origins, offsets, budgets[:, None])
+        rivals = ranked.repeat(_RESTARTS, axis=0)[np.arange(len(owners)), turns % count]
+        self._descend(owners, starts, budgets, rivals)
+        self._approach(rows)
+
+    def polish(self, rows: Array) -> None:
+        """Descend again from the points of these samples."""
+        points = self.points[rows]
+        rivals = self._goal[rows].ranked_rivals(self._scorer.probabilities(points))[:, 0]
+        self._descend(rows, points, self.distances[rows], rivals)
+        self._approach(rows)
+
+    def _descend(self, rows: Array, points: Array, budgets: Array, rivals: Array) -> None:
+        """Each step lowers the lead in a budget, which Newton's method takes to the boundary."""
+        scorer, threat, origins = self._scorer, self._threat[rows], self._inputs[rows]
+        coefficients = self._goal[rows].cotangent(one_hot(rivals, scorer.num_classes) * 1.0)
+        for step in range(_STEPS):
+            probabilities, gradient = scorer.gradient(points, lambda _, part: coefficients[part])
+            self._keep(rows, points, probabilities)
+            unit = direction(threat, points, gradient)
+            rate = np.vecdot(np.nan_to_num(gradient), unit)
+            lead = -np.vecdot(probabilities, coefficients)
+            needed = np.divide(lead, rate, out=np.sign(lead) * _FAR, where=rate > 1e-100)
+            aim = (self._distances(rows, points) + needed) * (1 + _OVERSHOOT)
+            budgets = np.clip(aim, budgets / 2, np.minimum(2 * budgets, _FAR))
+            budgets = np.minimum(budgets, self.distances[rows] * (1 + 10 * _OVERSHOOT))
+            # Long steps cross the ball, and short ones settle on its surface.
+            lengths = budgets * (1 - step / _STEPS) ** 2
+            offsets = points - origins + lengths[:, None] * unit
+            points = project(scorer, threat, origins, offsets, budgets[:, None])
+        self._keep(rows, points, scorer.probabilities(points))
+
+    def _approach(self, rows: Array) -> None:
+        if len(rows := rows[np.isfinite(self.distances[rows])]):
+            origins = self._inputs[rows]
+            for share in _FIRST_SHARE / 2.0 ** np.arange(_HALVINGS):
+                self.offer(rows, origins + (1 - share) * (self.points[rows] - origins))

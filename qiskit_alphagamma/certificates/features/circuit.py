@@ -1,0 +1,78 @@
+"""The prover for circuits: the first-order bound, and then whichever method suits the circuit."""
+
+from functools import cached_property
+
+import numpy as np
+
+from .angle_series import AngleSeries
+from .first_order import FirstOrderProver
+from .interpolation import Interpolation
+from .product import ProductBounds
+from .prover import Claims
+from .sample import Method, Sample
+from .taylor import TaylorBounds
+
+# A search goes in rounds. One is worth this many gradients, and each is four times the one before.
+_ROUND = 13_500
+# No round is smaller than this, in operations, unless that one is.
+_LEAST_OPERATIONS = 5e6
+# The share of a radius that the round of `_ROUND` gradients may leave.
+_PRECISION = 0.01
+# A grid suits up to so many features, or the second number if no angle takes two of them. It still
+# gains on the gradient up to the third.
+_FEW_FEATURES, _FEW_SEPARATE_FEATURES, _MAX_GRID_FEATURES = 4, 6, 13
+# A gate in a tensor network is taken to cost what it would on a state of this size.
+_NETWORK_ENTRIES = 32
+
+
+class CircuitProver(FirstOrderProver):
+    @cached_property
+    def _series(self) -> AngleSeries:
+        return AngleSeries(self._encoding, self._model.weights)
+
+    @cached_property
+    def _method(self) -> Method | None:
+        model, encoding, series = self._model, self._encoding, self._series
+        count = len(series.features)
+        if not count:
+            return None
+        if model.holds_states and (product := ProductBounds.of(model, encoding, series)):
+            return product
+        is_few = count <= (_FEW_SEPARATE_FEATURES if series.is_separable else _FEW_FEATURES)
+        if (
+            not is_few
+            and model.holds_states
+            and (taylor := TaylorBounds.of(model, encoding, series))
+        ):
+            return taylor
+        return Interpolation(series) if count <= _MAX_GRID_FEATURES else None
+
+    @cached_property
+    def _gradient_cost(self) -> float:
+        """The operations in a gradient: some for the sample, and the rest for each amplitude."""
+        gates = len(self._encoding.program.gates) + len(self._model.program.gates)
+        entries = self._encoding.state_entries() if self._model.holds_states else _NETWORK_ENTRIES
+        return 900 + 0.3 * gates * entries
+
+    def splitting_share(self) -> float:
+        """Splitting copes with the kinks, jumps and edges that stop every polynomial."""
+        return 1.0 if self._method is None else 0.0 if self._series.is_polynomial else 0.09
+
+    def widen(self, claims: Claims, work: float) -> float:
+        if self._method is None:
+            return super().widen(claims, work)
+        low, high = (table[claims.own[0]] for table in self._ranges)
+        cost, radius, goal = self._gradient_cost, claims.radius[0], claims.goal[0]
+        sample = Sample(self._model, claims, cost, high - low, (high + low) / 2, radius, goal)
+        size = float(_ROUND)
+        while size / 4 * cost >= _LEAST_OPERATIONS and size > _ROUND / 64:
+            size /= 4
+        while (work := work - size) >= 0 and sample.radius < sample.goal:
+            if sample.needs_goal and sample.is_broken:
+                break
+            sample.precision = min(_PRECISION * (_ROUND / size) ** 0.5, 0.02)
+            if sample.needs_goal or sample.radius < sample.goal * (1 - 3 * sample.precision):
+                with np.errstate(over="ignore", invalid="ignore"):
+                    sample.radius = max(sample.radius, self._method.radius(sample, size * cost))
+            size *= 4
+        return sample.radius
