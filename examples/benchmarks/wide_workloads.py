@@ -86,3 +86,7 @@ def ring(n=60):
 
 def deep(n, layers=6):
     return ag.angle_encoding(n), ag.strongly_entangling_layers(n, layers), 0
+
+
+def w2():
+    return zz_feature_map(8, reps=2), real_amplitudes(8, reps=3), 0

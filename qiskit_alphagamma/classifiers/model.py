@@ -166,7 +166,7 @@ class Model(Scorer):
     def probabilities(self, inputs: Array) -> Array:
         result = np.empty((len(inputs), self.num_classes))
         for rows in self.measured.chunks(inputs):
-            result[rows] = self.measured.linearize(inputs[rows])[0]
+            result[rows] = self.measured.probabilities(inputs[rows])
         return _clipped(result)
 
     def gradient(self, inputs: Array, cotangent: Cotangent) -> tuple[Array, Array]:

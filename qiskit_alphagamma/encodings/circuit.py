@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import copy
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -17,7 +18,7 @@ from ..simulation.angles import Angles, SourceGradient
 from ..simulation.device_noise import DeviceNoise
 from ..simulation.flattening import Leaf, flatten, is_block, noise_key, operations, unwrap
 from ..simulation.lowering import lower
-from ..simulation.networks.contraction import Contraction
+from ..simulation.networks.contraction import Contraction, Expectations
 from ..simulation.networks.observables import Observables
 from ..simulation.program import Program
 from ..simulation.remainder import Remainder
@@ -97,6 +98,10 @@ class CircuitEncoding(Encoding):
 
     def sources(self, inputs: Array, weights: Array) -> tuple[Array, Array]:
         """The values of the angles' sources: each sample's own, and those that all share."""
+        return self.rows(inputs, weights), self.angles.shared_values(self.own(weights))
+
+    def rows(self, inputs: Array, weights: Array) -> Array:
+        """Each sample's own sources."""
         rows = self.angles.row_values(inputs, self.own(weights))
         if self.angles.row_templates and not np.isfinite(rows).all():
             formulas = [template.formula for template in self.angles.row_templates]
@@ -107,7 +112,7 @@ class CircuitEncoding(Encoding):
                 f"X has the value {inputs[row, column]} in feature {column}, for which an angle of "
                 f"the circuit is undefined: one of {formulas}. Scale the features into its domain."
             )
-        return rows, self.angles.shared_values(self.own(weights))
+        return rows
 
     def load(self, inputs: Array, weights: Array) -> Array:
         simulator = self.program.density if self.is_noisy else self.program.statevector
@@ -177,23 +182,33 @@ class ContractedCircuit(ContractedEncoding):
     weights: Array
 
     def chunks(self, inputs: Array) -> Iterator[slice]:
-        entries = self.contraction.row_entries + self.encoding.angles.num_row_sources
+        entries = len(self.observables.offsets) + self.encoding.angles.num_row_sources
         return chunks(len(inputs), entries, min_rows=64)
 
-    def _linearize(
-        self, inputs: Array, *, want_shared: bool
-    ) -> tuple[Array, Callable[[Array], SourceGradient]]:
-        rows, own = self.encoding.sources(inputs, self.weights)
-        shared = np.concatenate([own, self.angles.shared_values(self.weights)])
-        contraction, mixing = self.contraction, self.observables.mixing
-        values = contraction.expectations(rows, shared) @ mixing + self.observables.offsets
-        return values, lambda c: contraction.differentiate(
-            rows, shared, c @ mixing.T, want_shared=want_shared
+    @cached_property
+    def _expectations(self) -> Expectations:
+        own = self.encoding.angles.shared_values(self.encoding.own(self.weights))
+        return Expectations(
+            self.contraction, np.concatenate([own, self.angles.shared_values(self.weights)])
+        )
+
+    def _probabilities(self, values: Array) -> Array:
+        return values @ self.observables.mixing + self.observables.offsets
+
+    def probabilities(self, inputs: Array) -> Array:
+        return self._probabilities(
+            self._expectations.values(self.encoding.rows(inputs, self.weights))
         )
 
     def linearize_sources(self, inputs: Array) -> tuple[Array, Pullback]:
-        values, pull = self._linearize(inputs, want_shared=False)
-        return values, lambda c: pull(c).rows
+        rows, network = self.encoding.rows(inputs, self.weights), self._expectations
+        unmixing = self.observables.mixing.T
+        if unmixing.shape[1] > 1:
+            probabilities = self._probabilities(network.values(rows))
+            return probabilities, lambda c: network.row_gradient(rows, c @ unmixing)[1]
+        # Every gradient is a multiple of that of the one observable, so one run gives all.
+        values, slopes = network.row_gradient(rows, np.ones((len(rows), 1)))
+        return self._probabilities(values), lambda c: c @ unmixing * slopes
 
     def linearize(self, inputs: Array) -> tuple[Array, Pullback]:
         values, pull = self.linearize_sources(inputs)
@@ -201,10 +216,10 @@ class ContractedCircuit(ContractedEncoding):
         return values, lambda c: angles.feature_gradient(inputs, own, pull(c))
 
     def linearize_weights(self, inputs: Array) -> tuple[Array, Pullback]:
-        values, pull = self._linearize(inputs, want_shared=True)
-
         def weight_gradient(coefficients: Array) -> Array:
-            rows, shared = pull(coefficients)
+            rows, shared = self._expectations.gradient(
+                self.encoding.rows(inputs, self.weights), coefficients @ self.observables.mixing.T
+            )
             own, later = np.split(shared, [self.encoding.angles.num_sources])
             none = np.empty((len(inputs), 0))
             total = self.angles.weight_gradient(none, self.weights, SourceGradient(none, later))
@@ -213,4 +228,4 @@ class ContractedCircuit(ContractedEncoding):
                 total = total + self.encoding.angles.weight_gradient(inputs, self.weights, gradient)
             return total
 
-        return values, weight_gradient
+        return self.probabilities(inputs), weight_gradient

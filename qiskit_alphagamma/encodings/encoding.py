@@ -138,6 +138,10 @@ class Evaluation(ABC):
     def linearize(self, inputs: Array) -> tuple[Array, Pullback]:
         """The probabilities p (N, K), and c ↦ each row's gradient of Σ_k c_k p_k in its input."""
 
+    def probabilities(self, inputs: Array) -> Array:
+        """The first part of `linearize`."""
+        return self.linearize(inputs)[0]
+
     def linearize_sources(self, inputs: Array) -> tuple[Array, Pullback]:
         """`linearize`, with the gradient in the per-sample sources of a circuit's angles."""
         raise NotImplementedError(f"{type(self).__name__} has no angles.")

@@ -105,6 +105,9 @@ class _Preprocessed(Evaluation):
         shape = len(inputs), self.preprocessing.num_outputs
         return self.inner.chunks(np.broadcast_to(0.0, shape))
 
+    def probabilities(self, inputs: Array) -> Array:
+        return self.inner.probabilities(self.preprocessing.apply(inputs))
+
     def linearize(self, inputs: Array) -> tuple[Array, Pullback]:
         features, pull_features = self.preprocessing.linearize(inputs)
         values, pull = self.inner.linearize(features)

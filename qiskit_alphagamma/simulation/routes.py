@@ -28,6 +28,8 @@ _AMPLITUDE_TIME, _ENTRY_TIME = 0.15, 4.0
 _BATCH = 32
 # States that take no longer than this do not repay planning a contraction.
 _QUICK_NANOSECONDS = 3e4
+# Nor do these, if the circuit is deep.
+_BEARABLE_NANOSECONDS = 2e7
 # A program keeps this many contractions, for different noise before it or after.
 _KEPT_CONTRACTIONS = 16
 
@@ -49,6 +51,12 @@ def _state_time(head: Program, rest: Remainder) -> float:
         folding = _ENTRY_TIME * 4**cone * (gates + 2 * cone) / _BATCH
         return float(time + rest.effects.num_classes * (folding + 0.2 * 2 ** (width + cone)))
     return float(time + _AMPLITUDE_TIME * 2**width * gates)
+
+
+def _is_deep(head: Program, rest: Remainder) -> bool:
+    """Whether pure states are sure to win: even on a line, d layers cost a network 4^d."""
+    gates = head.num_joint_gates + rest.program.num_joint_gates
+    return 2 * gates >= head.num_qubits**2 and not (head.is_noisy or rest.needs_full_matrices())
 
 
 def _observables(effects: Effects, budget: float) -> tuple[list[Fixed], Observables] | None:
@@ -127,7 +135,7 @@ def cheaper_contraction(head: Program, rest: Remainder) -> tuple[Contraction, Ob
         ValueError: If both are too costly.
     """
     rival = _state_time(head, rest)
-    if rival <= _QUICK_NANOSECONDS:
+    if rival <= _QUICK_NANOSECONDS or (rival <= _BEARABLE_NANOSECONDS and _is_deep(head, rest)):
         return None
     found = contraction_of(head, rest, rival)
     if found and found[0].nanoseconds < rival and _fits(found[0]):

@@ -13,7 +13,7 @@ from .angles import SourceGradient
 from .fusion import fuse
 from .gates import Gate
 from .tape import pack
-from .threads import in_parts
+from .threads import in_parts, plain
 
 # States that share all gates run this many at once, as long as they fit the cache together.
 _LANES, _MAX_INTERLEAVED_DIM = 8, 2**11
@@ -25,12 +25,6 @@ def _kernel() -> Any:
     from . import kernel
 
     return kernel
-
-
-def _plain(array: Array, dtype: type) -> Array:
-    """The one array type that the kernel is compiled for."""
-    array = np.ascontiguousarray(array, dtype)
-    return array if array.flags.writeable else array.copy()
 
 
 class StatevectorSimulator:
@@ -70,8 +64,8 @@ class StatevectorSimulator:
             packed = self._interleaved.run(rows[: len(packed)], shared, packed, reverse=reverse)
             return _separate(packed, len(rows))
         results = np.empty((len(rows), self.dim), complex)
-        given = self._none if vectors is None else _plain(vectors, complex)
-        batch = _plain(rows, float), given, self._none, results, self._no_gradient
+        given = self._none if vectors is None else plain(vectors, complex)
+        batch = plain(rows, float), given, self._none, results, self._no_gradient
         self._run_kernel(reverse, vectors is None, shared, 0, batch)
         return results
 
@@ -93,8 +87,8 @@ class StatevectorSimulator:
             )
             return SourceGradient(rows, gradient.shared)
         row_gradient = np.zeros(rows.shape)
-        states = _plain(outputs, complex), _plain(cotangents, complex)
-        batch = _plain(rows, float), *states, self._none, row_gradient
+        states = plain(outputs, complex), plain(cotangents, complex)
+        batch = plain(rows, float), *states, self._none, row_gradient
         total = self._run_kernel(True, from_zero, shared, len(shared) * want_shared, batch)
         return SourceGradient(row_gradient, total)
 

@@ -20,9 +20,13 @@ from qiskit_alphagamma.encodings.circuit import ContractedCircuit
 from qiskit_alphagamma.simulation.networks.large_steps import LargeSteps
 from qiskit_alphagamma.simulation.networks.small_steps import SmallSteps
 from qiskit_alphagamma.simulation.routes import contraction_of
-from tests.oracles.circuits import bound, finite_differences, random_circuit, random_reuploading
-
-pytestmark = pytest.mark.filterwarnings("ignore:The gates", "ignore:The noise model")
+from tests.oracles.circuits import (
+    STANDARD_GATES,
+    bound,
+    finite_differences,
+    random_circuit,
+    random_reuploading,
+)
 
 
 def random_readout(rng, num_qubits):
@@ -37,7 +41,7 @@ def random_readout(rng, num_qubits):
 
 
 def gate_noise(rng):
-    model = NoiseModel()
+    model = NoiseModel([gate.name for gate in STANDARD_GATES] + ["unitary", "PauliEvolution"])
     model.add_all_qubit_quantum_error(amplitude_damping_error(0.2), ["u", "rx", "h"])
     model.add_all_qubit_quantum_error(QuantumError(random_quantum_channel(4, seed=rng)), ["cx"])
     return model
@@ -74,12 +78,13 @@ def test_both_routes_agree(seed, num_qubits, noise):
         lambda w: np.vdot(replace(model, weights=w).probabilities(X), coefficients),
         model.weights,
     )
-    assert model.contracted is None
+    vars(model)["contracted"] = None
     exact_in_weights = WeightGradient(model)(model, X, lambda _, rows: coefficients[rows])
     np.testing.assert_allclose(exact_in_weights, in_weights, atol=1e-5)
     contraction, observables = contraction_of(model.encoding.program, model.remainder)
     for steps in SmallSteps, LargeSteps:
-        contraction.steps = steps(contraction.tree)
+        executor = steps(contraction.tree)
+        contraction.steps = lambda count, executor=executor: executor
         network = ContractedCircuit(
             model.encoding, model.program.angles, contraction, observables, model.weights
         )

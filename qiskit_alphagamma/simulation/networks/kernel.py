@@ -2,6 +2,8 @@
 
 from typing import Any
 
+import numpy as np
+
 from ...operators.arrays import Array
 from ..compiling import compiled, entry_point, index, inlined
 from ..lanes import LANES, first_line, fma, load, splat, store
@@ -30,6 +32,20 @@ def _load_four(work: Array, at: tuple[int, ...], shift: int) -> tuple[Any, ...]:
 
 
 @inlined
+def _read_four(
+    work: Array, numbers: Array, is_shared: int, at: tuple[int, ...], shift: int
+) -> tuple[Any, ...]:
+    if is_shared:
+        return (
+            splat(numbers[index(at[0] + shift)]),
+            splat(numbers[index(at[1] + shift)]),
+            splat(numbers[index(at[2] + shift)]),
+            splat(numbers[index(at[3] + shift)]),
+        )
+    return _load_four(work, at, shift)
+
+
+@inlined
 def _store_four(work: Array, at: tuple[int, ...], shift: int, values: tuple[Any, ...]) -> None:
     store(work, at[0] + shift, values[0])
     store(work, at[1] + shift, values[1])
@@ -48,7 +64,9 @@ def _add_four(sums: tuple[Any, ...], values: tuple[Any, ...], factor: Any) -> tu
 
 
 @compiled
-def _multiply(work: Array, products: Array, offsets: Array, start: int, stop: int) -> None:
+def _multiply(
+    work: Array, numbers: Array, products: Array, offsets: Array, start: int, stop: int
+) -> None:
     """C[i, j] = Σ_k A[i, k]·B[j, k] for each product, in tiles of 4 × 4 that stay in registers."""
     zero = splat(0.0)
     for p in range(start, stop):
@@ -56,6 +74,7 @@ def _multiply(work: Array, products: Array, offsets: Array, start: int, stop: in
         rows, columns, depth = products[p, 3], products[p, 4], products[p, 5]
         c_i, c_j, a_i, a_k = products[p, 6], products[p, 7], products[p, 8], products[p, 9]
         b_j, b_k, adds = products[p, 10], products[p, 11], products[p, 12]
+        a_shared, b_shared = products[p, 13], products[p, 14]
         for i in range(0, rows, 4):
             a_rows, c_rows = _four(offsets, a_i, i, rows, a), _four(offsets, c_i, i, rows, c)
             j = 0
@@ -66,8 +85,8 @@ def _multiply(work: Array, products: Array, offsets: Array, start: int, stop: in
                     s0, s1 = _load_four(work, c_rows, c_at[0]), _load_four(work, c_rows, c_at[1])
                     s2, s3 = _load_four(work, c_rows, c_at[2]), _load_four(work, c_rows, c_at[3])
                 for k in range(depth):
-                    left = _load_four(work, a_rows, offsets[index(a_k + k)])
-                    right = _load_four(work, b_at, offsets[index(b_k + k)])
+                    left = _read_four(work, numbers, a_shared, a_rows, offsets[index(a_k + k)])
+                    right = _read_four(work, numbers, b_shared, b_at, offsets[index(b_k + k)])
                     s0, s1 = _add_four(s0, left, right[0]), _add_four(s1, left, right[1])
                     s2, s3 = _add_four(s2, left, right[2]), _add_four(s3, left, right[3])
                 _store_four(work, c_rows, c_at[0], s0)
@@ -79,52 +98,75 @@ def _multiply(work: Array, products: Array, offsets: Array, start: int, stop: in
                 b_column, c_column = b + offsets[index(b_j + rest)], offsets[index(c_j + rest)]
                 s0 = _load_four(work, c_rows, c_column) if adds else (zero, zero, zero, zero)
                 for k in range(depth):
-                    left = _load_four(work, a_rows, offsets[index(a_k + k)])
-                    s0 = _add_four(s0, left, load(work, b_column + offsets[index(b_k + k)]))
+                    left = _read_four(work, numbers, a_shared, a_rows, offsets[index(a_k + k)])
+                    at = b_column + offsets[index(b_k + k)]
+                    s0 = _add_four(
+                        s0, left, splat(numbers[index(at)]) if b_shared else load(work, at)
+                    )
                 _store_four(work, c_rows, c_column, s0)
 
 
-@compiled
-def _put_samples(work: Array, start: int, rows: Array, first: int) -> None:
-    for lane in range(LANES):
-        for e in range(rows.shape[1]):
-            value = rows[first + lane, index(e)] if first + lane < len(rows) else 0.0
-            work[index((start + e) * LANES + lane)] = value
+@entry_point
+def fold(products: Array, offsets: Array, numbers: Array) -> None:
+    """Run `products` whose tensors are all in `numbers`."""
+    for p in range(len(products)):
+        c, a, b, rows, columns, depth, c_i, c_j, a_i, a_k, b_j, b_k = products[p, :12]
+        for i in range(rows):
+            for j in range(columns):
+                total, left, right = 0.0, a + offsets[a_i + i], b + offsets[b_j + j]
+                for k in range(depth):
+                    first = numbers[index(left + offsets[index(a_k + k)])]
+                    total += first * numbers[index(right + offsets[index(b_k + k)])]
+                numbers[c + offsets[c_i + i] + offsets[c_j + j]] = total
 
 
 @entry_point
 def run_products(
     tape: tuple[Array, ...],
     memory: Array,
-    shared: Array,
+    numbers: Array,
     shared_cotangents: Array,
-    own: Array,
+    rows: Array,
     upstream: Array,
-    results: Array,
+    values: Array,
+    row_gradient: Array,
 ) -> None:
-    """Run the `products` in three `stages`: once, for each eight samples, and once again.
+    """Run the first `products` for each eight samples, and the others once, after them all.
 
     A product is (the starts of C, A and B; the counts of i, j and k; where in `offsets` the tables
-    of C's i and j, A's i and k, and B's j and k are; whether it adds to C). `work` starts with the
-    `constants`. The rows of `places` bound `shared`, `own`, `results`, `shared_cotangents`,
-    `upstream`, and the sums over samples.
+    of C's i and j, A's i and k, and B's j and k are; whether it adds to C; whether A, and B, is
+    among the `numbers` that all samples share). `work` starts with the vectors (1, cos θ, sin θ),
+    for θ = `scales`·`rows[sources]`. `places` has the starts of the values, of their cotangents and
+    of those of these vectors, the bounds of all sums over samples, which begin with
+    `shared_cotangents`, and the count of the first products. What is not wanted is empty.
     """
-    products, offsets, constants, stages, places = tape
+    products, offsets, sources, scales, places = tape
+    value_at, upstream_at, turns_at, sums_at, sums_end, count = places
     work = memory[first_line(memory) :][: len(memory) - LANES]
-    for e in range(len(constants)):
-        store(work, e, splat(constants[e]))
-    for e in range(len(shared)):
-        store(work, places[0, 0] + e, splat(shared[e]))
-    for e in range(places[5, 0], places[5, 1]):
+    for e in range(sums_at, sums_end):
         store(work, e, splat(0.0))
-    _multiply(work, products, offsets, stages[0], stages[1])
-    for first in range(0, len(own), LANES):
-        _put_samples(work, places[1, 0], own, first)
-        _put_samples(work, places[4, 0], upstream, first)
-        _multiply(work, products, offsets, stages[1], stages[2])
-        for lane in range(min(LANES, len(own) - first)):
-            for e in range(results.shape[1]):
-                results[first + lane, index(e)] = work[index((places[2, 0] + e) * LANES + lane)]
-    _multiply(work, products, offsets, stages[2], stages[3])
+    for first in range(0, len(rows), LANES):
+        used = min(LANES, len(rows) - first)
+        for a in range(len(sources)):
+            for e in range(3):
+                store(work, 3 * a + e, splat(1.0))
+            for lane in range(used):
+                angle, at = scales[a] * rows[first + lane, sources[a]], 3 * a * LANES + lane
+                work[index(at + LANES)], work[index(at + 2 * LANES)] = np.cos(angle), np.sin(angle)
+        for e in range(upstream.shape[1]):
+            store(work, upstream_at + e, splat(0.0))
+            for lane in range(used):
+                work[(upstream_at + e) * LANES + lane] = upstream[first + lane, e]
+        _multiply(work, numbers, products, offsets, 0, count)
+        for lane in range(used):
+            for e in range(values.shape[1]):
+                values[first + lane, e] = work[(value_at + e) * LANES + lane]
+        for a in range(len(sources) if upstream.shape[1] else 0):
+            for lane in range(used):
+                at = (3 * a + 1) * LANES + lane
+                of_cosine, of_sine = work[turns_at * LANES + at], work[(turns_at + 1) * LANES + at]
+                slope = of_sine * work[at] - of_cosine * work[at + LANES]
+                row_gradient[first + lane, sources[a]] += scales[a] * slope
+    _multiply(work, numbers, products, offsets, count, len(products))
     for e in range(len(shared_cotangents) * LANES):
-        shared_cotangents[e // LANES] += work[places[3, 0] * LANES + e]
+        shared_cotangents[e // LANES] += work[sums_at * LANES + e]

@@ -8,7 +8,7 @@ from typing import TypeAlias
 import numpy as np
 
 from ...operators.arrays import Array
-from .tree import PER_SAMPLE, SHARED, Step, Tree
+from .tree import SHARED, Outcome, Step, Steps, Tree, Turns
 
 #: A tensor, and the names of its axes in the order that they happen to have.
 Named: TypeAlias = tuple[Array, tuple[int, ...]]
@@ -39,64 +39,67 @@ def _forward(steps: Sequence[Step], live: dict[int, Named], *, keep: bool) -> di
     return live
 
 
-class LargeSteps:
-    """As `SmallSteps`."""
+class LargeSteps(Steps):
+    """What all samples share is folded into (the network's own tensors, what they give)."""
 
     def __init__(self, tree: Tree) -> None:
         self._tree = tree
-        self._once = [step for step in tree.steps if tree.kinds[step.result] < PER_SAMPLE]
-        self._each = [step for step in tree.steps if tree.kinds[step.result] == PER_SAMPLE]
-        self._own, self._shared = (
-            [node for node in tree.rotations if tree.kinds[node] == kind]
-            for kind in (PER_SAMPLE, SHARED)
-        )
         self._constants = {
             node: (value.reshape(tree.shape(node)), tree.legs[node])
             for node, value in tree.constants.items()
         }
 
-    def _leaves(self, nodes: list[int], vectors: Array) -> dict[int, Named]:
-        pairs = zip(nodes, vectors.reshape(-1, 3), strict=True)
+    def _leaves(self, turns: Turns, vectors: Array) -> dict[int, Named]:
+        pairs = zip(turns.nodes, vectors.reshape(-1, 3), strict=True)
         return {node: (vector, self._tree.legs[node]) for node, vector in pairs}
 
-    def values(self, own: Array, shared: Array) -> Array:
-        leaves = self._constants | self._leaves(self._shared, shared)
-        common = _forward(self._once, leaves, keep=False)
-        results = np.empty((len(own), self._tree.entries[self._tree.root]))
-        for result, row in zip(results, own, strict=True):
-            live = _forward(self._each, common | self._leaves(self._own, row), keep=False)
-            result[:] = live[self._tree.root][0]
-        return results
+    def fold(self, vectors: Array) -> tuple[dict[int, Named], ...]:
+        leaves = self._constants | self._leaves(self._tree.shared, vectors)
+        return leaves, _forward(self._tree.once, leaves, keep=False)
 
-    def cotangents(
-        self, own: Array, shared: Array, upstream: Array, least_kind: int
-    ) -> tuple[Array, Array]:
-        tree, leaves = self._tree, self._constants | self._leaves(self._shared, shared)
-        common = _forward(self._once, leaves, keep=False)
-        results = np.empty(own.shape)
+    def run(
+        self,
+        folded: tuple[dict[int, Named], ...],
+        rows: Array,
+        upstream: Array | None,
+        least_kind: int,
+    ) -> Outcome:
+        tree, (leaves, common) = self._tree, folded
+        values, gradient = np.empty((len(rows), tree.entries[tree.root])), np.zeros(rows.shape)
         sums: dict[int, Named] = {}
-        for result, row, cotangent in zip(results, own, upstream, strict=True):
-            found = {tree.root: (cotangent.reshape(tree.shape(tree.root)), tree.legs[tree.root])}
-            self._backward(self._each, common | self._leaves(self._own, row), found, least_kind)
-            result[:] = np.ravel([found.pop(node)[0] for node in self._own])
+        for i, row in enumerate(rows):
+            vectors = tree.own.vectors(row)
+            live = common | self._leaves(tree.own, vectors)
+            if upstream is None:
+                values[i] = _forward(tree.each, live, keep=False)[tree.root][0]
+                continue
+            found = {tree.root: (upstream[i].reshape(tree.shape(tree.root)), tree.legs[tree.root])}
+            values[i] = self._backward(tree.each, live, found, least_kind)
+            cotangents = np.ravel([found.pop(node)[0] for node in tree.own.nodes])
+            gradient[i] = tree.own.gradient(vectors, cotangents, len(row))
             for node, (term, legs) in found.items():
                 sums[node] = term + sums.get(node, (0,))[0], legs
-        if least_kind > SHARED:
-            return results, np.zeros(0)
-        self._backward(self._once, leaves, sums, least_kind)
-        return results, np.ravel([sums[node][0] for node in self._shared])
+        if upstream is None or least_kind > SHARED:
+            return Outcome(values, gradient, np.zeros(0))
+        if tree.once:
+            self._backward(tree.once, leaves, sums, least_kind)
+        return Outcome(values, gradient, np.ravel([sums[node][0] for node in tree.shared.nodes]))
 
     def _backward(
         self, steps: list[Step], live: dict[int, Named], found: dict[int, Named], least_kind: int
-    ) -> None:
-        """Replace the cotangents in `found` of the steps' results by those of what they take."""
+    ) -> Array:
+        """Replace the cotangents in `found` of the steps' results by those of what they take.
+
+        Returns the last result.
+        """
         tree = self._tree
         if len(steps) > 1 and 8 * sum(tree.entries[step.result] for step in steps) > _KEPT_BYTES:
             first, second = steps[: len(steps) // 2], steps[len(steps) // 2 :]
-            self._backward(second, _forward(first, live, keep=False), found, least_kind)
+            last = self._backward(second, _forward(first, live, keep=False), found, least_kind)
             self._backward(first, live, found, least_kind)
-            return
-        live = _forward(steps[:-1], live, keep=True)
+            return last
+        live = _forward(steps, live, keep=True)
+        last = live[steps[-1].result][0]
         for result, left, right in reversed(steps):
             if result in found:
                 cotangent = found.pop(result)
@@ -104,3 +107,4 @@ class LargeSteps:
                     if tree.kinds[node] >= least_kind:
                         found[node] = _product(cotangent, live[other])
             del live[left], live[right]
+        return last

@@ -138,6 +138,8 @@ def build_network(gates: Sequence[Gate], observables: Observables) -> Network:
     ones = {size: np.ones(size) for size in (1, 2)}
     for qubit, (leg, support) in wires.items():
         network.add([leg], ones[len(support)], qubit)
+    # Factors of one, where there would be nothing to contract.
+    network.tensors += [Tensor((), np.ones(1), 0)] * (2 - len(network.tensors))
     network.tensors.reverse()
     return network
 

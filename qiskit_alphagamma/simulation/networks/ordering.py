@@ -18,7 +18,7 @@ Path: TypeAlias = list[tuple[int, int]]
 _WRITE_COST = 4
 # (From this cost on, so many greedy searches, and so many temperatures of annealing; unless the
 # cost is still this many times too high to be of use.)
-_EFFORT = ((3e5, 1, 0, inf), (3e6, 4, 0, 1e3), (2e7, 8, 10, 100), (1e9, 16, 40, 30))
+_EFFORT = ((5e4, 1, 0, inf), (5e4, 2, 10, 10), (2e7, 8, 20, 100), (1e9, 16, 40, 30))
 
 
 class _Graph:
@@ -41,12 +41,11 @@ class _Graph:
         return self.count - 1
 
 
-def _absorb(graph: _Graph) -> dict[int, int]:
+def _absorb(graph: _Graph, hearts: dict[int, int], spared: set[int]) -> None:
     """Contract pairs whose result is no larger than one of them, the smallest first.
 
-    Returns, for each tensor that is left, the network's tensor at its heart.
+    `spared` tensors are left alone. `hearts` has the network's tensor at the heart of each.
     """
-    hearts = {node: node for node in graph.legs}
     holders = defaultdict(set)
     for node, legs in graph.legs.items():
         for leg in legs:
@@ -54,10 +53,10 @@ def _absorb(graph: _Graph) -> dict[int, int]:
     queue = sorted((graph.size(legs), node) for node, legs in graph.legs.items())
     while queue:
         size, node = heapq.heappop(queue)
-        if node not in graph.legs:
+        if node not in graph.legs or node in spared:
             continue
         legs = graph.legs[node]
-        others = {other for leg in legs for other in holders[leg]} - {node}
+        others = {other for leg in legs for other in holders[leg]} - {node} - spared
         for other_size, other in sorted((graph.size(graph.legs[o]), o) for o in others):
             merged_size = graph.size(legs ^ graph.legs[other])
             if merged_size <= max(size, other_size):
@@ -67,7 +66,6 @@ def _absorb(graph: _Graph) -> dict[int, int]:
                     holders[leg] = holders[leg] - {node, other} | {merged}
                 heapq.heappush(queue, (merged_size, merged))
                 break
-    return {node: hearts[node] for node in graph.legs}
 
 
 def _qubit_ranks(network: Network) -> dict[int, int]:
@@ -115,7 +113,7 @@ def _search(
     )
     for level, (threshold, trials, temperatures, excess) in enumerate(_EFFORT):
         if min(least, ceiling) < threshold or least > excess * ceiling:
-            break
+            continue
         # Its optional accelerator draws other random numbers, which would change the last bits.
         greedy = cotengra.RandomGreedyOptimizer(trials, seed=level, accel=False, parallel=False)
         path = greedy.ssa_path(*problem)
@@ -130,11 +128,14 @@ def _search(
     return best
 
 
-def contraction_path(network: Network, ceiling: float) -> Path:
+def contraction_path(network: Network, varying: set[int], ceiling: float) -> Path:
     """A cheap path. One that costs more than `ceiling` is of no use, so it gets less search."""
     graph = _Graph((tensor.legs for tensor in network.tensors), network.sizes)
-    hearts = _absorb(graph)
-    nodes = sorted(hearts, key=hearts.__getitem__)
+    hearts = {node: node for node in graph.legs}
+    # What is contracted before the `varying` tensors join in is done once for all samples.
+    _absorb(graph, hearts, varying)
+    _absorb(graph, hearts, set())
+    nodes = sorted(graph.legs, key=hearts.__getitem__)
     in_time = list(range(len(nodes)))
     path = _sweep(in_time)
     if len(nodes) > 2:

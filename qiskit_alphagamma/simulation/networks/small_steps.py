@@ -10,13 +10,13 @@ from collections import defaultdict
 from collections.abc import Sequence
 from functools import cache
 from math import prod
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from ...operators.arrays import Array
-from ..threads import in_parts
-from .tree import CONSTANT, PER_SAMPLE, SHARED, Tree
+from ..threads import in_parts, plain
+from .tree import PER_SAMPLE, SHARED, Outcome, Steps, Tree
 
 _LANES = 8
 
@@ -31,79 +31,97 @@ class _Product(NamedTuple):
 
 
 class _Tape(NamedTuple):
-    """What the kernel reads; `run_products` describes it."""
+    """The `arrays` that `run_products` reads, the doubles that it needs, and its work."""
 
-    products: Array
-    offsets: Array
-    constants: Array
-    stages: Array
-    places: Array
+    arrays: tuple[Array, ...]
+    size: int
+    multiplications: int
 
 
-class SmallSteps:
-    """Values and cotangents of `tree`. Rotations come as vectors (1, cos θ, sin θ), three numbers
-    in a row: `own` (N, 3·A) for those that vary by sample, and `shared` for the others.
-    """
+@cache
+def _kernel() -> Any:
+    """Numba loads slowly, so it waits for the first circuit."""
+    from . import kernel
+
+    return kernel
+
+
+class SmallSteps(Steps):
+    """What all samples share is folded into one flat array of plain numbers."""
 
     def __init__(self, tree: Tree) -> None:
-        self._tree = tree
-        self._tapes: dict[int | None, tuple[tuple[Array, ...], int]] = {}
+        self._tree, self._offsets, memory = tree, _Offsets(tree), _Memory(tree)
+        memory.append(tree.shared.nodes)
+        distinct = {id(value): node for node, value in tree.constants.items()}
+        memory.append(list(distinct.values()))
+        self._constants = np.concatenate([tree.constants[n].ravel() for n in distinct.values()])
+        memory.starts |= {n: memory.starts[distinct[id(v)]] for n, v in tree.constants.items()}
+        memory.append([step.result for step in tree.once])
+        self._folded = memory
+        self._folding = self._offsets.rows(
+            [_Product(*step) for step in tree.once], memory.starts, {}
+        )
+        self._tapes: dict[int | None, _Tape] = {}
 
-    def values(self, own: Array, shared: Array) -> Array:
-        results = np.empty((len(own), self._tree.entries[self._tree.root]))
-        self._run(None, own, shared, results[:, :0].copy(), results)
-        return results
+    def fold(self, vectors: Array) -> Array:
+        numbers = np.empty(self._folded.size)
+        numbers[: len(vectors)] = vectors
+        numbers[len(vectors) :][: len(self._constants)] = self._constants
+        _kernel().fold(*self._folding, numbers)
+        return numbers
 
-    def cotangents(
-        self, own: Array, shared: Array, upstream: Array, least_kind: int
-    ) -> tuple[Array, Array]:
-        """Those of `own` and, summed over samples and if `least_kind` asks for them, `shared`."""
-        results = np.empty(own.shape)
-        return results, self._run(least_kind, own, shared, upstream, results)
-
-    def _run(
-        self, least_kind: int | None, own: Array, shared: Array, upstream: Array, results: Array
-    ) -> Array:
-        from .kernel import run_products
-
-        if least_kind not in self._tapes:
-            tape, size = _compile(self._tree, least_kind)
-            self._tapes[least_kind] = tuple(tape), size
-        arrays, size = self._tapes[least_kind]
+    def run(self, folded: Array, rows: Array, upstream: Array | None, least_kind: int) -> Outcome:
+        tree, key = self._tree, None if upstream is None else least_kind
+        if key not in self._tapes:
+            self._tapes[key] = self._compile(key)
+        tape, count = self._tapes[key], len(rows)
 
         def run_part(part: Sequence[Array]) -> Array:
-            total = np.zeros(len(shared) if least_kind == SHARED else 0)
-            run_products(arrays, np.empty(_LANES * (size + 1)), shared, total, *part)
+            total = np.zeros(3 * len(tree.shared.nodes) if key == SHARED else 0)
+            _kernel().run_products(tape.arrays, np.empty(tape.size), folded, total, *part)
             return total
 
-        work = len(own) * int(arrays[0][:, 3:6].prod(axis=1).sum()) // _LANES
-        return in_parts(run_part, (own, upstream, results), work, _LANES)
+        values, none = np.empty((count, tree.entries[tree.root])), np.empty((count, 0))
+        gradient = none if upstream is None else np.zeros(rows.shape)
+        given = none if upstream is None else plain(upstream, float)
+        batch = plain(rows, float), given, values, gradient
+        total = in_parts(run_part, batch, count * tape.multiplications // _LANES, _LANES)
+        return Outcome(values, gradient, total)
+
+    def _compile(self, least_kind: int | None) -> _Tape:
+        """The tape of the values, and of the cotangents of rotations from `least_kind` up."""
+        tree, memory = self._tree, _Memory(self._tree)
+        each, after = _schedule(tree, least_kind)
+        memory.append(tree.own.nodes)
+        starts = [memory.append(nodes) for nodes in ([tree.root], [~tree.root])]
+        starts.append(memory.append([~node for node in tree.own.nodes]))
+        starts.append(memory.append([~node for node in tree.shared.nodes if least_kind == SHARED]))
+        memory.append([p.target for p in each if p.adds and p.target not in memory.starts])
+        places = np.array([*starts, memory.size, len(each)], np.int64)
+        for products in each, after:
+            made = {product.target for product in products} - set(memory.starts)
+            last_use = {node: product for product in products for node in product[1:3]}
+            for product in products:
+                if product.target in made:
+                    memory.take(product.target)
+                for node in product[1:3]:
+                    if node in made and last_use[node] is product:
+                        memory.release(node)
+        table, offsets = self._offsets.rows(each + after, memory.starts, self._folded.starts)
+        arrays = table, offsets, tree.own.sources, tree.own.scales, places
+        return _Tape(arrays, _LANES * (memory.size + 1), int(table[:, 3:6].prod(axis=1).sum()))
 
 
-def _schedule(tree: Tree, least_kind: int | None) -> list[list[_Product]]:
-    """The products to run before all samples, for each eight of them, and after all."""
-    before: list[_Product] = []
-    each: list[_Product] = []
-    after: list[_Product] = []
-    for step in tree.steps:
-        (each if tree.kinds[step.result] == PER_SAMPLE else before).append(_Product(*step))
-    for result, left, right in reversed(tree.steps) if least_kind else ():
+def _schedule(tree: Tree, least_kind: int | None) -> tuple[list[_Product], list[_Product]]:
+    """The products to run for each eight samples, and after them all."""
+    each, after = [_Product(*step) for step in tree.each], list[_Product]()
+    for result, left, right in reversed(tree.steps):
         varies = tree.kinds[result] == PER_SAMPLE
         for node, other in ((left, right), (right, left)):
-            if tree.kinds[node] >= (least_kind or CONSTANT):
+            if least_kind is not None and tree.kinds[node] >= least_kind:
                 adds = varies and tree.kinds[node] == SHARED
                 (each if varies else after).append(_Product(~node, ~result, other, adds))
-    if least_kind:
-        # A gradient needs no value that only leads to the result.
-        needed: set[int] = set()
-        for products in (after, each, before):
-            kept = []
-            for product in reversed(products):
-                if product.target < 0 or product.target in needed:
-                    needed.update((product.left, product.right))
-                    kept.append(product)
-            products[:] = reversed(kept)
-    return [before, each, after]
+    return each, after
 
 
 class _Memory:
@@ -117,12 +135,12 @@ class _Memory:
     def _entries(self, node: int) -> int:
         return self._tree.entries[max(node, ~node)]
 
-    def append(self, nodes: Sequence[int]) -> tuple[int, int]:
-        """Place `nodes` in a row in new space, and return its bounds."""
+    def append(self, nodes: Sequence[int]) -> int:
+        """Place `nodes` in a row in new space, and return its start."""
         first = self.size
         for node in nodes:
             self.starts[node], self.size = self.size, self.size + self._entries(node)
-        return first, self.size
+        return first
 
     def take(self, node: int) -> None:
         if free := self._free[self._entries(node)]:
@@ -134,82 +152,46 @@ class _Memory:
         self._free[self._entries(node)].append(self.starts[node])
 
 
-def _compile(tree: Tree, least_kind: int | None) -> tuple[_Tape, int]:
-    """The tape for values (None), or for the cotangents of rotations from `least_kind` up."""
-    stages, memory = _schedule(tree, least_kind), _Memory(tree)
-    distinct = {id(value): node for node, value in tree.constants.items()}
-    memory.append(list(distinct.values()))
-    memory.starts.update({n: memory.starts[distinct[id(v)]] for n, v in tree.constants.items()})
-    constants = [tree.constants[node].ravel() for node in distinct.values()]
-
-    own, shared = ([n for n in tree.rotations if tree.kinds[n] == k] for k in (PER_SAMPLE, SHARED))
-    places = [memory.append(shared), memory.append(own)]
-    if least_kind:
-        sums = [product.target for product in stages[1] if product.adds]
-        wanted = [~node for node in shared] if least_kind == SHARED else []
-        places += [memory.append([~node for node in own]), memory.append(wanted)]
-        summed = memory.append([node for node in sums if node not in memory.starts])
-        if ~tree.root not in memory.starts:
-            memory.append([~tree.root])
-        start = memory.starts[~tree.root]
-        places += [(start, start + tree.entries[tree.root]), (places[-1][0], summed[1])]
-    elif tree.root not in memory.starts:
-        memory.append([tree.root])
-    if not least_kind:
-        start = memory.starts[tree.root]
-        places += [(start, start + tree.entries[tree.root]), (0, 0), (0, 0), (0, 0)]
-
-    rows, offsets = [], _Offsets(tree)
-    fixed = set(memory.starts)
-    last_use = {n: p for products in stages for p in products for n in (p.left, p.right)}
-    for products in stages:
-        made = {product.target for product in products} - fixed
-        for product in products:
-            if product.target in made:
-                memory.take(product.target)
-            rows.append(offsets.row(product, memory.starts))
-            for node in (product.left, product.right):
-                if node in made and last_use[node] is product:
-                    memory.release(node)
-    tape = _Tape(
-        np.array(rows, np.int64).reshape(-1, 13),
-        np.concatenate([np.zeros(0, np.int64), *offsets.tables]),
-        np.concatenate([np.zeros(0), *constants]),
-        np.cumsum([0, *map(len, stages)]),
-        np.array(places, np.int64),
-    )
-    return tape, memory.size
-
-
 class _Offsets:
     """Tables of the offsets within a tensor that all values of some of its legs give."""
 
     def __init__(self, tree: Tree) -> None:
         self._tree, self._length = tree, 0
-        self.tables: list[Array] = []
-        self._table = cache(self._new_table)
+        self._tables: list[Array] = [np.zeros(0, np.int64)]
+        self._known: dict[tuple[tuple[int, ...], ...], int] = {}
 
-    def _new_table(self, shape: tuple[int, ...], axes: tuple[int, ...]) -> int:
+    def _table(self, shape: tuple[int, ...], axes: tuple[int, ...]) -> int:
+        if (shape, axes) in self._known:
+            return self._known[shape, axes]
+        self._known[shape, axes] = self._length
         table = np.zeros(1, np.int64)
         for axis in axes:
             table = np.add.outer(table, np.arange(shape[axis]) * prod(shape[axis + 1 :])).ravel()
-        self.tables.append(table)
+        self._tables.append(table)
         self._length += len(table)
         return self._length - len(table)
 
-    def row(self, product: _Product, starts: dict[int, int]) -> list[int]:
+    def rows(
+        self, products: list[_Product], starts: dict[int, int], folded: dict[int, int]
+    ) -> tuple[Array, Array]:
+        """`products` as the kernel reads them, and the tables that they point to."""
+        rows = [self._row(product, starts, folded) for product in products]
+        return np.array(rows, np.int64).reshape(-1, 15), np.concatenate(self._tables)
+
+    def _row(self, product: _Product, starts: dict[int, int], folded: dict[int, int]) -> list[int]:
         tree, nodes = self._tree, list(product[:3])
         # The larger factor is read once, by the outer loop.
         if tree.entries[max(nodes[1], ~nodes[1])] < tree.entries[max(nodes[2], ~nodes[2])]:
             nodes[1:] = nodes[2], nodes[1]
-        plain = [max(node, ~node) for node in nodes]
-        target, left, right = (tree.legs[node] for node in plain)
+        named = [max(node, ~node) for node in nodes]
+        target, left, right = (tree.legs[node] for node in named)
         i, j = ([leg for leg in legs if leg in target] for legs in (left, right))
         k = [leg for leg in left if leg in right]
         tables = [
             self._table(tree.shape(node), tuple(map(tree.legs[node].index, legs)))
-            for node, pair in zip(plain, ((i, j), (i, k), (j, k)), strict=True)
+            for node, pair in zip(named, ((i, j), (i, k), (j, k)), strict=True)
             for legs in pair
         ]
         counts = [prod(tree.sizes[leg] for leg in legs) for legs in (i, j, k)]
-        return [*(starts[node] for node in nodes), *counts, *tables, product.adds]
+        places = [folded[node] if node in folded else starts[node] for node in nodes]
+        return [*places, *counts, *tables, product.adds, *(node in folded for node in nodes[1:])]
