@@ -167,8 +167,11 @@ class QuantumClassifier(Classifier):
     @property
     def encoding(self) -> QuantumCircuit | None:
         """A copy of the encoding. With re-uploading, it runs to the last gate with a feature."""
-        encoding = self._specification.encoding.circuit
-        return None if encoding is None else encoding.copy()
+        encoding, sums = self._specification.encoding, self._specification.sums
+        if encoding.circuit is None:
+            return None
+        circuit = encoding.circuit.copy()
+        return circuit if sums is None else sums.written_into(circuit, encoding.features)
 
     @property
     def ansatz(self) -> QuantumCircuit:
@@ -178,7 +181,7 @@ class QuantumClassifier(Classifier):
     @property
     def input_params(self) -> tuple[Parameter, ...]:
         """The parameter of each feature."""
-        return self._specification.encoding.features
+        return (self._specification.sums or self._specification.encoding).features
 
     @property
     def weight_params(self) -> tuple[Parameter, ...]:

@@ -13,6 +13,7 @@ from qiskit_aer.noise import NoiseModel
 
 from ..encodings.circuit import leaves_under
 from ..encodings.encoding import Encoding
+from ..encodings.linear_sums import LinearSums
 from ..inputs import as_numbers, require_finite
 from ..operators.arrays import Array, Qubits, frozen
 from ..operators.limits import require_circuit_width
@@ -41,6 +42,8 @@ class Specification:
     physical_qubits: Qubits
     noise: tuple[AttachedNoise, ...] = ()
     feature_names: tuple[str, ...] | None = None
+    #: The sums that are the parameters of the encoding's circuit, if they were taken out of it.
+    sums: LinearSums | None = None
 
     def devices(self) -> list[DeviceNoise]:
         return [

@@ -18,6 +18,9 @@ from ..classifiers.specification import (
     require_readable,
 )
 from ..encodings.encoding import Encoding
+from ..encodings.linear_sums import LinearSums, separate_sums
+from ..encodings.preprocessed import PreprocessedEncoding
+from ..encodings.preprocessing import Preprocessing
 from ..encodings.recognition import encoding_of
 from ..operators.arrays import Qubits
 from ..operators.limits import MAX_DENSE_QUBITS, MAX_QUBITS
@@ -208,8 +211,13 @@ def split_circuit(
     weights: Any,
     readout: Readout | None,
     evolution: str | None = None,
+    *,
+    keep_sums: bool = False,
 ) -> Specification:
-    """The specification of `QuantumClassifier.from_circuit`."""
+    """The specification of `QuantumClassifier.from_circuit`.
+
+    Only with `keep_sums` is the encoding's circuit sure to be in `input_params`: see `LinearSums`.
+    """
     check_circuit("circuit", circuit)
     check_option("evolution", evolution, (*EVOLUTIONS, None))
     features = _parameters("input_params", input_params, circuit)
@@ -237,8 +245,26 @@ def split_circuit(
     leaves = [(op, positions(qubits, wires)) for op, qubits in leaves if set(qubits) <= set(wires)]
     encoding, ansatz = (to_circuit(part, len(wires)) for part in _parts(leaves, feature_set))
     checked = check_weights(weights, len(trained))
-    encoded = encoding_of(encoding if features else None, features, trained, len(wires))
-    return Specification(encoded, ansatz, trained, checked, readout, None, wires)
+    if features and not keep_sums:
+        encoded, sums = _encoding_with_sums(encoding, features, trained)
+    else:
+        encoded = encoding_of(encoding if features else None, features, trained, len(wires))
+        sums = None
+    return Specification(encoded, ansatz, trained, checked, readout, None, wires, sums=sums)
+
+
+def _encoding_with_sums(
+    circuit: QuantumCircuit, features: Sequence[Parameter], weights: Sequence[Parameter]
+) -> tuple[Encoding, LinearSums | None]:
+    circuit, parameters, sums = separate_sums(circuit, features, weights) or (
+        circuit,
+        features,
+        None,
+    )
+    encoding = encoding_of(circuit, parameters, weights, circuit.num_qubits)
+    if sums is None:
+        return encoding, None
+    return PreprocessedEncoding(Preprocessing.affine(sums.matrix), encoding), sums
 
 
 def join_circuits(
@@ -265,13 +291,14 @@ def join_circuits(
     leaves = deferred(body.leaves)
     readout = check_readout(readout, (readout is None and _first_output(body)) or 0)
     width = max(widths.values(), default=max(max(readout.indices) + 1, readout.width))
+    sums = None
     if encoding is None:
         encoding = encoding_of(None, (), (), width)
     elif not isinstance(encoding, Encoding):
-        encoding = _encoding_before(encoding, leaves, trained, evolution)
+        encoding, sums = _encoding_before(encoding, leaves, trained, evolution)
     checked, wires = check_weights(weights, len(trained)), tuple(range(width))
     return Specification(
-        encoding, to_circuit(leaves, width), trained, checked, readout, None, wires
+        encoding, to_circuit(leaves, width), trained, checked, readout, None, wires, sums=sums
     )
 
 
@@ -283,7 +310,7 @@ def _part(name: str, circuit: QuantumCircuit, evolution: str | None) -> Unmeasur
 
 def _encoding_before(
     circuit: QuantumCircuit, ansatz: list[Leaf], trained: Sequence[Parameter], evolution: str | None
-) -> Encoding:
+) -> tuple[Encoding, LinearSums | None]:
     features, width = tuple(circuit.parameters), circuit.num_qubits
     if not features:
         raise ValueError(
@@ -297,4 +324,4 @@ def _encoding_before(
     leaves, _, measured, outputs = _part("encoding", circuit, evolution)
     if ansatz and any(measured[bit] is not None for bit in outputs):
         raise ValueError("encoding ends in 'measure', before the ansatz. Remove its measurements.")
-    return encoding_of(to_circuit(leaves, width), features, (), width)
+    return _encoding_with_sums(to_circuit(leaves, width), features, ())

@@ -2,11 +2,11 @@
 
 from typing import Any
 
-from qiskit.circuit import AnnotatedOperation, Gate, Instruction
+from qiskit.circuit import AnnotatedOperation
 from qiskit.circuit.library import PauliEvolutionGate
 
 from ..simulation.evolutions import evolution_circuit
-from ..simulation.flattening import composite, is_block, noise_key, operations, to_circuit
+from ..simulation.flattening import composite, is_block, noise_key, operations, with_contents
 
 
 def with_evolution(operation: Any, evolution: str | None) -> Any:
@@ -26,9 +26,8 @@ def with_evolution(operation: Any, evolution: str | None) -> Any:
     chosen = [(with_evolution(inner, evolution), qubits) for inner, qubits in contents]
     if all(new[0] is old[0] for new, old in zip(chosen, contents, strict=True)):
         return operation
-    name, width, params = operation.name, operation.num_qubits, operation.params
-    is_gate = isinstance(operation, Gate)
-    block = Gate(name, width, params) if is_gate else Instruction(name, width, 0, params)
-    block.label, block.definition = operation.label, to_circuit(chosen, width)
+    block = with_contents(operation, chosen)
+    # It counts where the block is controlled.
     block.definition.global_phase = operation.definition.global_phase
+    block.params = list(block.definition.parameters)
     return block

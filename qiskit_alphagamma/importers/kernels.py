@@ -18,6 +18,7 @@ from ..classifiers.kernel_effects import KernelEffects
 from ..classifiers.labels import check_classes
 from ..classifiers.readout import Readout
 from ..classifiers.specification import Specification
+from ..encodings.preprocessed import PreprocessedEncoding
 from ..encodings.recognition import encoding_of
 from ..inputs import as_numbers
 from ..operators.arrays import Array, frozen
@@ -157,6 +158,8 @@ def _feature_map(kernel: Any) -> Specification:
     if head is None:
         raise ValueError("The kernel's feature map has no parameters, so no features.")
     encoding = encoding_of(head.compose(split.ansatz), split.encoding.features, (), width)
+    if isinstance(split.encoding, PreprocessedEncoding):
+        encoding = PreprocessedEncoding(split.encoding.preprocessing, encoding)
     return replace(split, encoding=encoding, ansatz=QuantumCircuit(width))
 
 

@@ -1,6 +1,6 @@
 """Gate angles compiled once from Qiskit expressions to NumPy.
 
-Every angle is `scale·source + shift`. A source is a feature, a weight, or a nonlinear formula of
+Every angle is a sum of `scale·source + shift`. A source is a feature, a weight, or a formula of
 them. Formulas that differ only in their variables share a template, evaluated for all at once.
 """
 
@@ -20,6 +20,9 @@ from .expressions import Sum, excerpt, read, renumbered, to_sympy, variables_of
 
 #: A source before it is numbered: its formula, or None for a plain variable, and its variables.
 _Key: TypeAlias = tuple[Any, tuple[int, ...]]
+
+# SymPy's time grows with the square of these: a formula has a derivative for each variable.
+_MAX_TERMS, _MAX_VARIABLES = 12, 128
 
 
 class Angle(NamedTuple):
@@ -93,14 +96,29 @@ def _partial_functions(formula: Any) -> list[Any]:
     return [p for p in parts if not (p.is_Pow and p.exp.is_Integer and p.exp.is_positive)]
 
 
-def _keyed(tree: Sum, expression: ParameterExpression, fallback: int) -> tuple[_Key, float, float]:
-    """(source, scale, shift). A constant is 0 times the variable `fallback`."""
+def _parts(tree: Sum) -> list[Sum]:
+    """A long sum term by term, since rotations about one axis add up. Anything else whole."""
+    if len(tree.terms) <= _MAX_TERMS:
+        return [tree]
+    return [Sum((term,), 0.0 if i else tree.constant) for i, term in enumerate(tree.terms)]
+
+
+def _keyed(
+    tree: Sum, expression: ParameterExpression, index: dict[Parameter, int]
+) -> tuple[_Key, float, float]:
+    """(source, scale, shift) of a part of `expression`. A constant is 0 times some variable."""
     if not tree.terms:
-        return (None, (fallback,)), 0.0, tree.constant
+        return (None, (min(index[each] for each in expression.parameters),)), 0.0, tree.constant
     scale, term = tree.terms[0] if len(tree.terms) == 1 else (1.0, None)
     if isinstance(term, int):
         return (None, (term,)), scale, tree.constant
     variables = tuple(dict.fromkeys(variables_of(tree)))
+    if len(variables) > _MAX_VARIABLES:
+        raise ValueError(
+            f"The angle {excerpt(expression)} is a nonlinear formula of {len(variables)} "
+            f"parameters; the limit is {_MAX_VARIABLES}, where a sum of features with fixed "
+            "coefficients counts as one. Bind the coefficients, or train them with to_torch."
+        )
     source = Sum(tree.terms if term is None else ((1.0, term),), 0.0)
     formula = _formula(renumbered(source, {v: i for i, v in enumerate(variables)}), len(variables))
     if formula is None:
@@ -141,10 +159,11 @@ class Angles:
         self.num_features, self.num_weights = len(features), len(weights)
         variable = {parameter: i for i, parameter in enumerate([*features, *weights])}
         expressions = list(expressions)
-        keyed = [
-            _keyed(read(each, variable), each, min(variable[p] for p in each.parameters))
+        parts = [
+            [_keyed(part, each, variable) for part in _parts(read(each, variable))]
             for each in expressions
         ]
+        keyed = [part for each in parts for part in each]
 
         self._source: dict[_Key, int] = {}
         formulas = dict.fromkeys(key for key, _, _ in keyed if key[0] is not None)
@@ -154,8 +173,8 @@ class Angles:
         self.num_row_sources = len(self._source)
         self.shared_templates = self._number(range(len(features), len(variable)), shared)
         self.num_sources = len(self._source)
-        #: One for each of `expressions`, in their order.
-        self.angles = [Angle(self._source[key], scale, shift) for key, scale, shift in keyed]
+        #: For each of `expressions`, in their order, the angles that add up to it.
+        self.angles = [[Angle(self._source[key], *rest) for key, *rest in each] for each in parts]
         self._check(expressions, variable)
 
     def _check(self, expressions: list[ParameterExpression], index: dict[Parameter, int]) -> None:
@@ -168,8 +187,9 @@ class Angles:
         with np.errstate(all="ignore"):
             for template in (*self.row_templates, *self.shared_templates):
                 sources[:, template.sources] = template.evaluate(probes)
-            for expression, (source, scale, shift) in zip(expressions, self.angles, strict=True):
-                require_binding(expression, index, probes, scale * sources[:, source] + shift)
+            for expression, angles in zip(expressions, self.angles, strict=True):
+                used, scales, shifts = zip(*angles, strict=True)
+                require_binding(expression, index, probes, sources[:, used] @ scales + sum(shifts))
 
     def _number(self, plain: range, keys: list[_Key]) -> list[Template]:
         for index in plain:

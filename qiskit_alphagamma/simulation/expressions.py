@@ -9,7 +9,7 @@ from __future__ import annotations
 import cmath
 import operator
 import re
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
@@ -194,6 +194,20 @@ def renumbered(tree: Sum, number: Mapping[int, int]) -> Sum:
         return number[term]
 
     return Sum(tuple((c, convert(term)) for c, term in tree.terms), tree.constant)
+
+
+def to_qiskit(tree: Sum, parameters: Sequence[Parameter]) -> Any:
+    """The expression in which variable i is `parameters[i]`, or a number if it has none."""
+
+    def convert(term: Term) -> Any:
+        if not isinstance(term, Call):
+            return parameters[term]
+        arguments = [to_qiskit(each, parameters) for each in term.arguments]
+        if len(arguments) > 1:
+            return _FUNCTIONS[term.function](*arguments)
+        return getattr(arguments[0], re.sub("^a(?=sin|cos|tan)", "arc", term.function))()
+
+    return sum((coefficient * convert(term) for coefficient, term in tree.terms), tree.constant)
 
 
 def to_sympy(tree: Sum, symbols: tuple[Any, ...]) -> Any:

@@ -77,6 +77,18 @@ def composite(definition: QuantumCircuit, label: str) -> Gate:
     return gate
 
 
+def with_contents(operation: Any, leaves: list[Leaf]) -> Instruction:
+    """What runs `leaves` in place of `operation`, and is the same to a noise model."""
+    width, definition = operation.num_qubits, to_circuit(leaves, operation.num_qubits)
+    if not is_block(operation):
+        return composite(definition, noise_key(operation))
+    name, params = "block", list(definition.parameters)
+    is_gate = isinstance(operation, Gate)
+    block = Gate(name, width, params) if is_gate else Instruction(name, width, 0, params)
+    block.label, block.definition = noise_key(operation), definition
+    return block
+
+
 def noise_key(operation: Any) -> str:
     """The name under which Aer looks `operation` up in a noise model; empty if it does not."""
     if operation.name == "pauli":

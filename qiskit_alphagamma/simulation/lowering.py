@@ -64,9 +64,9 @@ def lower(
     gates: list[Gate] = []
     for step in steps:
         if isinstance(step, _Unbound):
-            source, scale, shift = next(compiled)
-            gates.append(Rotation(step.qubits, source, scale))
-            gates.extend([Fixed(step.qubits, z_rotation(shift))] if shift else [])
+            for source, scale, shift in next(compiled):
+                gates.append(Rotation(step.qubits, source, scale))
+                gates.extend([Fixed(step.qubits, z_rotation(shift))] if shift else [])
         else:
             gates.append(step)
     return Program(num_qubits, tuple(gates), angles)

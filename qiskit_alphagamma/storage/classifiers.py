@@ -2,10 +2,13 @@
 
 from __future__ import annotations
 
+from qiskit import QuantumCircuit
+
 from ..classifier import QuantumClassifier, from_specification, specification_of
 from ..classifiers.noise import AttachedNoise
 from ..classifiers.readout import Readout
 from ..classifiers.specification import Specification
+from ..encodings.linear_sums import LinearSums
 from ..encodings.recognition import encoding_of
 from ..one_vs_one import OneVsOneClassifier, parts_of
 from .archive import Reader, Record, Writer
@@ -18,13 +21,15 @@ from .preprocessing import build_preprocessed, describe_preprocessing
 def describe_classifier(writer: Writer, clf: QuantumClassifier) -> Record:
     source = specification_of(clf)
     encoding, readout = source.encoding.circuit, source.readout
+    features = source.encoding.features
     if encoding is None and clf.num_features is not None:
         raise ValueError(
             f"The encoding {type(source.encoding).__name__} has no circuit, and a file holds no "
             "code. Save the classifier's weights and its channel on their own."
         )
     return {
-        "encoding": None if encoding is None else write_circuit(writer, encoding, clf.input_params),
+        "encoding": None if encoding is None else write_circuit(writer, encoding, features),
+        "sums": source.sums and _describe_sums(writer, source.sums),
         "preprocessing": describe_preprocessing(writer, source.encoding),
         "ansatz": write_circuit(writer, source.ansatz, clf.weight_params),
         "weights": writer.array(source.weights),
@@ -81,8 +86,18 @@ def build_classifier(reader: Reader, record: Record) -> QuantumClassifier:
             for each in record["noise"]
         ),
         feature_names=None if names is None else tuple(names),
+        sums=record["sums"] and _build_sums(reader, record["sums"]),
     )
     return from_specification(specification)
+
+
+def _describe_sums(writer: Writer, sums: LinearSums) -> Record:
+    features = write_circuit(writer, QuantumCircuit(), sums.features)
+    return {"features": features, "matrix": writer.array(sums.matrix)}
+
+
+def _build_sums(reader: Reader, record: Record) -> LinearSums:
+    return LinearSums(read_circuit(reader, record["features"])[1], reader.array(record["matrix"]))
 
 
 def describe_vote(writer: Writer, vote: OneVsOneClassifier) -> Record:

@@ -16,6 +16,7 @@ def _from_version_1(manifest: Record) -> None:
     for circuit in manifest.get("circuits", ()):
         circuit["symbols"] = {"parameters": [], "formulas": circuit["symbols"]}
     if classifier := manifest.get("classifier"):
+        classifier["sums"] = None
         for attached in classifier["noise"]:
             attached["ideal_gates"] = []
         if any(noise["kind"] == "model" for noise in manifest.get("noise", ())):
