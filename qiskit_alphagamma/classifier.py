@@ -126,7 +126,9 @@ class QuantumClassifier(Classifier):
             return from_specification(import_model(model))
         specification, classes, scales = import_kernel_model(model)
         clf = from_specification(specification)
-        return clf if len(classes) == 2 else OneVsOneClassifier(clf, classes, scales)
+        if len(classes) == 2:
+            return clf
+        return OneVsOneClassifier(clf, classes, scales, model.decision_function_shape)
 
     @classmethod
     def from_pennylane(

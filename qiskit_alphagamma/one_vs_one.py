@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import combinations
@@ -32,6 +31,8 @@ class OneVsOneClassifier(Classifier):
     _classes: Array
     #: The norm of each ballot's observable.
     _scales: Array
+    #: The source's `decision_function_shape`.
+    _shape: str
 
     @property
     def classes(self) -> Array:
@@ -40,7 +41,8 @@ class OneVsOneClassifier(Classifier):
 
     @cached_property
     def _scorer(self) -> PairwiseVote:
-        return PairwiseVote(model_of(self._measurement), self.num_classes)
+        model = model_of(self._measurement)
+        return PairwiseVote(model, self.num_classes, model.feature_names)
 
     @property
     def num_classes(self) -> int:
@@ -66,16 +68,22 @@ class OneVsOneClassifier(Classifier):
         return ballot_of(self, _pairs(self).index(ends))
 
     def decision_function(self, X: Any) -> Array:
-        """Each pair's decision, as the source gives it with ``decision_function_shape="ovo"``."""
-        ballots = ballots_of(self._measurement.predict_proba(X)) * self._scales
-        return -ballots[:, : len(_pairs(self))]
+        """The source's scores, in its ``decision_function_shape``.
 
-    def with_noise(
-        self, noise: Any, *, order: str | None = None, qubits: Sequence[int] | None = None
-    ) -> OneVsOneClassifier:
+        For ``"ovo"`` they are each pair's decision, positive for its first class. For ``"ovr"``
+        they are each class's votes plus s/(3|s| + 3), where s sums the decisions in its favour.
+        """
+        ballots = ballots_of(self._measurement.predict_proba(X)) * self._scales
+        decisions = -ballots[:, : len(_pairs(self))]
+        if self._shape == "ovo":
+            return decisions
+        first, second = np.eye(self.num_classes)[np.transpose(_pairs(self))]
+        sums = decisions @ (first - second)
+        return (decisions >= 0) @ first + (decisions < 0) @ second + sums / (3 * abs(sums) + 3)
+
+    def with_noise(self, noise: Any, **placement: Any) -> OneVsOneClassifier:
         """This vote with the same noise in every pair, as in `QuantumClassifier.with_noise`."""
-        noisy = self._measurement.with_noise(noise, order=order, qubits=qubits)
-        return replace(self, _measurement=noisy)
+        return replace(self, _measurement=self._measurement.with_noise(noise, **placement))
 
     def without_noise(self) -> OneVsOneClassifier:
         """This vote with no noise attached."""
@@ -96,9 +104,14 @@ def _pairs(vote: OneVsOneClassifier) -> list[tuple[int, ...]]:
     return list(combinations(range(vote.num_classes), 2))
 
 
-def parts_of(vote: OneVsOneClassifier) -> tuple[QuantumClassifier, Array, Array]:
+def parts_of(vote: OneVsOneClassifier) -> tuple[QuantumClassifier, Array, Array, str]:
     """All that defines `vote`, as its constructor takes it."""
-    return vote._measurement, vote._classes, vote._scales
+    return vote._measurement, vote._classes, vote._scales, vote._shape
+
+
+def ballots_at(vote: OneVsOneClassifier, inputs: Array) -> Array:
+    """Each ballot at checked inputs, shape (N, ballots)."""
+    return ballots_of(model_of(vote._measurement).probabilities(inputs))
 
 
 def ballot_of(vote: OneVsOneClassifier, index: int) -> QuantumClassifier:

@@ -8,17 +8,21 @@ from typing import Any
 import numpy as np
 
 from .arguments import check_integer, check_seed
+from .attacks.evasion import pgd
 from .attacks.nearest import Nearest
 from .attacks.search import Goal, search
+from .certificates.certify import certify
 from .certificates.features.branch_and_bound import FRONTIER_COPIES, branch_and_bound
 from .certificates.features.prover import Claims, Prover
 from .certificates.features.provers import prover_for
+from .certificates.pairwise_vote import threat_options, vote_radii
 from .certificates.radius_search import DEFAULT_WORK, MAX_WORK, batches
 from .classifier import QuantumClassifier, model_of
-from .classifiers.base import as_classifier, label_indices
+from .classifiers.base import as_classifier, label_indices, scorer_of
 from .classifiers.model import Model
 from .classifiers.threat import Threat
 from .inputs import sample_shape
+from .one_vs_one import OneVsOneClassifier
 from .operators.arrays import Array, frozen
 from .operators.limits import require_memory
 from .progress import progress_bar
@@ -54,7 +58,7 @@ class Verification:
 
 
 def verify(
-    clf: QuantumClassifier,
+    clf: QuantumClassifier | OneVsOneClassifier,
     X: Any,
     y: Any,
     budget: float,
@@ -97,6 +101,10 @@ def verify(
         ValueError: If the inputs are states, or an argument is out of range.
     """
     clf = as_classifier(clf)
+    if isinstance(clf, OneVsOneClassifier):
+        threat = Threat.check(scorer_of(clf), X, norm, budget, bounds, scale)
+        each = partial(verify, work=work, max_boxes=max_boxes, seed=seed, progress=progress)
+        return _verify_vote(clf, X, y, threat, seed, each)
     model = model_of(clf)
     model.require_features("verify")
     inputs = model.check_inputs(X)
@@ -121,6 +129,40 @@ def verify(
     arrays = robust, broken, ~(robust | broken), points.reshape(-1, *sample_shape(X, len(inputs.T)))
     robust, broken, unknown, points = map(frozen, arrays)
     return Verification(robust, broken, unknown, points, threat.budget, norm)
+
+
+def _verify_vote(
+    vote: OneVsOneClassifier,
+    X: Any,
+    y: Any,
+    threat: Threat,
+    seed: int | None,
+    verify_ballot: Callable[..., Verification],
+) -> Verification:
+    """Attack the vote itself, and prove what survives ballot by ballot."""
+    budget, norm = threat.budget, threat.norm.name
+    inputs = scorer_of(vote).check_inputs(X)
+    attack = pgd(vote, inputs, y, budget, norm=norm, seed=seed, **threat_options(threat))
+    broken, robust = attack.success, ~attack.success
+    if budget and len(left := np.flatnonzero(robust)):
+
+        def first(ballot: QuantumClassifier, rows: Array) -> Array:
+            options = threat_options(threat[left[rows]])
+            return certify(ballot, inputs[left[rows]], metric=norm, work=0, **options).radius
+
+        def better(ballot: QuantumClassifier, rows: Array) -> Array:
+            points, options = inputs[left[rows]], threat_options(threat[left[rows]])
+            found = verify_ballot(
+                ballot, points, ballot.predict(points), budget, norm=norm, **options
+            )
+            return np.where(found.robust, np.inf, 0)
+
+        own = label_indices(vote, y, len(inputs))[left]
+        robust[left] = vote_radii(vote, inputs[left], own, first, better, budget) > budget
+    points = np.where(broken[:, None], attack.inputs, inputs)
+    arrays = robust, broken, ~(robust | broken), points.reshape(-1, *sample_shape(X, len(inputs.T)))
+    robust, broken, unknown, points = map(frozen, arrays)
+    return Verification(robust, broken, unknown, points, budget, norm)
 
 
 def _default_boxes(model: Model, work: int) -> int:

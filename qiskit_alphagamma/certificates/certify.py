@@ -11,6 +11,7 @@ from ..classifiers.base import Classifier, as_classifier, label_indices
 from ..classifiers.model import Model
 from ..classifiers.threat import NORMS, Threat
 from ..inputs import sample_shape
+from ..one_vs_one import OneVsOneClassifier
 from ..operators.arrays import Array, frozen, winners
 from ..privacy.characterization import characterize_effects
 from ..privacy.published import paper_radius
@@ -19,6 +20,7 @@ from ..smoothing.smoothed import SmoothedClassifier
 from .counterexamples import CounterexampleFinder
 from .features.prover import Prover
 from .features.provers import prover_for
+from .pairwise_vote import certify_vote
 from .radius_search import DEFAULT_WORK, MAX_WORK, Bracket, batches, bracket
 from .result import Certificate
 from .smoothing import certify_smoothed
@@ -95,6 +97,11 @@ def certify(
             draws=draws,
             seed=seed,
             progress=progress,
+        )
+    if isinstance(clf, OneVsOneClassifier):
+        each = partial(certify, method=method, progress=progress)
+        return certify_vote(
+            clf, X, y, each, metric=metric, bounds=bounds, scale=scale, work=work, seed=seed
         )
     model = model_of(clf)
     require_metric(model, check_option("metric", metric, METRICS), "certify")

@@ -85,6 +85,7 @@ class PairwiseVote(Scorer):
     #: Draws a ballot b uniformly, and measures it: against is the outcome 2b, in favour 2b + 1.
     measurement: Scorer
     count: int
+    feature_names: ColumnNames = None
 
     @property
     def num_classes(self) -> int:
@@ -96,9 +97,6 @@ class PairwiseVote(Scorer):
 
     def check_inputs(self, X: Any) -> Array:
         return self.measurement.check_inputs(X)
-
-    def columns(self, X: Any) -> ColumnNames:
-        return self.measurement.columns(X)
 
     def undefined(self, inputs: Array) -> Array:
         return self.measurement.undefined(inputs)

@@ -101,14 +101,19 @@ def _build_sums(reader: Reader, record: Record) -> LinearSums:
 
 
 def describe_vote(writer: Writer, vote: OneVsOneClassifier) -> Record:
-    measurement, classes, scales = parts_of(vote)
+    measurement, classes, scales, shape = parts_of(vote)
     return {
         "measurement": describe_classifier(writer, measurement),
         "classes": writer.array(classes),
         "scales": writer.array(scales),
+        "decision_function_shape": shape,
     }
 
 
 def build_vote(reader: Reader, record: Record) -> OneVsOneClassifier:
-    arrays = (reader.array(record[name]) for name in ("classes", "scales"))
-    return OneVsOneClassifier(build_classifier(reader, record["measurement"]), *arrays)
+    return OneVsOneClassifier(
+        build_classifier(reader, record["measurement"]),
+        reader.array(record["classes"]),
+        reader.array(record["scales"]),
+        record["decision_function_shape"],
+    )
