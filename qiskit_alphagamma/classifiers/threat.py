@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
@@ -72,6 +73,19 @@ class Threat:
             *_check_bounds(bounds, inputs, read),
             _check_scale(scale, count, read),
         )
+
+    @classmethod
+    def on_domain(cls, scorer: Scorer, norm: Any, budget: Any, bounds: Any, scale: Any) -> Threat:
+        """The threat to every input within finite `bounds`, which may be shaped as an image."""
+        count = scorer.require_features("A threat model")
+        shapes = map(np.shape, (scale, *(bounds if isinstance(bounds, tuple | list) else ())))
+        shape = next((each for each in shapes if math.prod(each) == count > 1), (count,))
+        read = partial(per_feature, shape=shape, names=scorer.feature_names)
+        low, high = _check_bounds(bounds, np.full((1, count), np.nan), read)
+        if not np.isfinite([low, high]).all():
+            raise ValueError(f"bounds={bounds!r} must give every feature a finite range.")
+        chosen = NORMS[check_option("norm", norm, NORMS)]
+        return cls(chosen, check_budget(budget), low, high, _check_scale(scale, count, read))
 
     def at(self, budget: float) -> Threat:
         return replace(self, budget=budget)

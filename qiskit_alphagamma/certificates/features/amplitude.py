@@ -16,7 +16,7 @@ from ...operators.tolerances import LEAD_FLOOR, ROUNDING
 from ..states.radii import StateRadii, infidelity_radius, nearest_rival_states, state_radii
 from .branch_and_bound import bisect_radii
 from .prover import Claims, Findings, Prover, is_plain
-from .regions import Regions, against_each_rival, lead_coefficients, lead_ranges
+from .regions import Extent, Regions, against_each_rival, lead_coefficients, lead_ranges
 from .state_distance import amplitude_distance
 
 _DESCENT_STEPS = 24
@@ -143,6 +143,11 @@ class AmplitudeProver(Prover):
         extent = self.neighbourhoods(inputs, threat).extent(np.full(len(inputs), threat.budget))
         in_box = amplitude_distance(inputs, lengths(extent.reach_from(inputs)), L2)
         return np.minimum(super().distance_under(inputs, threat), in_box)
+
+    def distance_across(self, domain: Extent, changes: Extent) -> Array:
+        shortest = lengths(np.clip(0, domain.low, domain.high))
+        with np.errstate(divide="ignore", invalid="ignore"):
+            return changes.longest_from(changes.origin) / shortest
 
     def examine(self, regions: Regions) -> Findings:
         """Adding λ·(‖δ‖² − r²), for a ball of radius r around the region, makes the lead convex.

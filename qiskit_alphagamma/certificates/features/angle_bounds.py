@@ -78,10 +78,26 @@ class AngleBounds:
         semi_axes = extent.semi_axes_about(centre)
         return self.within(centre, (extent.low, extent.high), extent.reach_from(centre), semi_axes)
 
-    def within(self, centre: Array, box: Interval, half: Array, ball: Array | None) -> AngleChange:
+    def between(self, domain: Extent, changes: Extent) -> AngleChange:
+        """The change between any two points of `domain` that differ by one of `changes`."""
+        box, half = (domain.low, domain.high), changes.reach_from(changes.origin)
+        return self.within(domain.centre, box, half, changes.semi_axes, from_anywhere=True)
+
+    def within(
+        self,
+        centre: Array,
+        box: Interval,
+        half: Array,
+        ball: Array | None,
+        *,
+        from_anywhere: bool = False,
+    ) -> AngleChange:
         """The change from `centre` to any point of `box` in the ellipsoid of semi-axes `ball`."""
         values = self._angles.row_values(centre, self._weights)
         spans, errors, slopes = self._enclose(box, half, values)
+        if from_anywhere:
+            # Both points can be a whole span from the centre.
+            spans, values = 2 * spans, abs(values) + spans
         rough = np.isnan(errors + self._by_source(slopes[0]))
         low, high = (np.where(rough[:, self._sources], 0, side) for side in slopes)
         steepness = np.maximum(-low, high)

@@ -14,7 +14,7 @@ from ..states.radii import encoded_radii, infidelity_radius
 from .angle_bounds import AngleBounds, AngleChange, largest_budget
 from .neighbourhoods import Neighbourhoods
 from .prover import Findings, Prover, plain_threat
-from .regions import Regions, against_each_rival, lead_coefficients, lead_ranges
+from .regions import Extent, Regions, against_each_rival, lead_coefficients, lead_ranges
 from .state_distance import circuit_distance
 
 
@@ -60,6 +60,9 @@ class FirstOrderProver(Prover):
     def distance_under(self, inputs: Array, threat: Threat) -> Array:
         around, budgets = self.neighbourhoods(inputs, threat), np.full(len(inputs), threat.budget)
         return circuit_distance(self._whole, self._whole_angles, around, budgets, True)
+
+    def distance_across(self, domain: Extent, changes: Extent) -> Array:
+        return np.sqrt(self._whole_angles.between(domain, changes).infidelity)
 
     def _remainder(self, change: AngleChange, own: Array, rival: Array) -> Array:
         """How far a lead can be from its first-order expansion in the angles."""

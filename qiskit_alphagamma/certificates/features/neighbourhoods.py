@@ -63,6 +63,12 @@ class Neighbourhoods:
         """Inputs that the encoding gets as nearly these `features`."""
         return features
 
+    def changes(self) -> Self:
+        """Neighbourhoods whose extents hold the difference between any two features in bounds."""
+        widths = self.threat.high - self.threat.low
+        threat = replace(self.threat, low=-widths, high=widths)
+        return replace(self, inputs=np.zeros(self.inputs.shape), threat=threat)
+
     def full_budgets(self) -> Array:
         """The budgets past which the bounds let no neighbourhood grow."""
         threat = self.threat

@@ -4,17 +4,17 @@ from __future__ import annotations
 
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
 from ...classifiers.model import Model
 from ...classifiers.threat import Threat
-from ...encodings.circuit import CircuitEncoding
 from ...encodings.preprocessing import Preprocessing, Step
 from ...operators.arrays import Array, chunks
 from .circuit import CircuitProver
 from .neighbourhoods import Neighbourhoods
+from .prover import Prover
 from .regions import OUTWARD, Extent
 
 # Up to so many outputs, their Gram matrix is written out.
@@ -130,6 +130,12 @@ class PreprocessedNeighbourhoods(Neighbourhoods):
     def extent(self, budgets: Array) -> Extent:
         return self._images(budgets)[0][-1]
 
+    def changes(self) -> Self:
+        """Offsets cancel. Clipping shrinks each change, which keeps it in its box and ellipsoid."""
+        steps = tuple(Preprocessing.affine(each.step.matrix).steps[0] for each in self.maps)
+        maps = tuple(map(_Map, steps))
+        return replace(super().changes(), preprocessing=Preprocessing(steps), maps=maps)
+
     def _least(self, slopes: Array, budgets: Array) -> tuple[Array, Array]:
         """A lower bound on slopes·(features − origin), and the inputs that nearly have it."""
         extents, images = self._images(budgets)
@@ -158,14 +164,18 @@ class PreprocessedNeighbourhoods(Neighbourhoods):
         return self._least((self.origin - features) * inverse * inverse, budgets)[1]
 
 
-class PreprocessedCircuitProver(CircuitProver):
-    """The circuit's own bounds, on what the preprocessing lets its features reach."""
+class BehindPreprocessing(Prover):
+    """Goes before an encoding's prover, and gives it what the preprocessing lets features reach."""
 
     def __init__(self, model: Model, encoding: Any) -> None:
-        inner: CircuitEncoding = encoding.inner
-        super().__init__(replace(model, encoding=inner), inner)
+        inner_prover: Any = super()
+        inner_prover.__init__(replace(model, encoding=encoding.inner), encoding.inner)
         self._preprocessing = encoding.preprocessing
         self._maps = tuple(map(_Map, encoding.preprocessing.steps))
 
     def neighbourhoods(self, inputs: Array, threat: Threat) -> Neighbourhoods:
         return PreprocessedNeighbourhoods(inputs, threat, self._preprocessing, self._maps)
+
+
+class PreprocessedCircuitProver(BehindPreprocessing, CircuitProver):
+    """A circuit's own bounds, all of which read the threat through its neighbourhoods."""

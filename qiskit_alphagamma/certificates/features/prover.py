@@ -10,7 +10,7 @@ import numpy as np
 from ...classifiers.threat import Norm, Threat
 from ...operators.arrays import Array
 from .neighbourhoods import Neighbourhoods
-from .regions import Regions
+from .regions import Extent, Regions
 
 
 class Findings(NamedTuple):
@@ -89,6 +89,13 @@ class Prover(ABC):
         """The tight `state_distance`, at the budget of `threat` and under its bounds and scales."""
         budgets = np.minimum(threat.budget, Neighbourhoods(inputs, threat).full_budgets())
         return self.state_distance(inputs, budgets * threat.scale.max(), threat.norm, tight=True)
+
+    def distance_across(self, domain: Extent, changes: Extent) -> Array:
+        """A bound on √(1 − F) between any features in `domain` that differ by one of `changes`."""
+        raise ValueError(
+            f"{type(self).__name__} has no bound that holds across a whole domain. Use the "
+            "classifier without noise on its encoding, whose bound also holds with it."
+        )
 
     def splitting_share(self) -> float:
         """The share of the work that is best spent on splitting regions, and not on `widen`."""

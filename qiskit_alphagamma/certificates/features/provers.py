@@ -20,6 +20,7 @@ from .amplitude import AmplitudeProver
 from .circuit import CircuitProver
 from .preparation import PreparationProver
 from .preprocessed import PreprocessedCircuitProver
+from .preprocessed_amplitudes import PreprocessedAmplitudeProver, PreprocessedPreparationProver
 from .prover import Prover
 
 # By exact type: a subclass may encode differently, so it inherits no proof.
@@ -30,7 +31,9 @@ _PROVERS: dict[type[Encoding], Callable[[Model, Any], Prover]] = {
 }
 # By the type of the encoding that comes after the preprocessing.
 _PREPROCESSED_PROVERS: dict[type[Encoding], Callable[[Model, Any], Prover]] = {
+    AmplitudeEncoding: PreprocessedAmplitudeProver,
     CircuitEncoding: PreprocessedCircuitProver,
+    PreparedEncoding: PreprocessedPreparationProver,
 }
 
 
@@ -59,11 +62,11 @@ def trace_distance_bound(
 ) -> Array:
     """Bound the trace distance by which a change of the features can move each encoded state.
 
-    This turns an attacker's budget into the unit of ``certify(metric="trace")`` and
-    :func:`privacy_loss`. The bound is reached for angle encoding, and for amplitude encoding
-    (in L∞, up to 10 features). For other circuits it follows the state's own tangents, so it is
-    close for small budgets and looser for large ones. Noise on the encoding's gates only lowers the
-    true distance, and gets no credit.
+    This turns an attacker's budget into the unit of ``certify(metric="trace")``. For privacy, use
+    :func:`worst_trace_distance`. The bound is reached for angle encoding, and for amplitude
+    encoding (in L∞, up to 10 features). For other circuits it follows the state's own tangents, so
+    it is close for small budgets and looser for large ones. Noise on the encoding's gates only
+    lowers the true distance, and gets no credit.
 
     Args:
         clf: A classifier that takes features.

@@ -43,6 +43,13 @@ class Extent:
         """How far each feature can be from `points`."""
         return np.maximum(self.high - points, points - self.low)
 
+    def longest_from(self, points: Array, units: Array | float = 1.0) -> Array:
+        """How far any point can be from `points` in L2, with each feature measured in `units`."""
+        in_box = lengths(self.reach_from(points) / units)
+        if (semi_axes := self.semi_axes_about(points)) is None:
+            return in_box * OUTWARD
+        return np.minimum(in_box, (semi_axes / units).max(axis=1)) * OUTWARD
+
     def __getitem__(self, rows: Array | slice) -> Self:
         names = self.__dataclass_fields__
         parts = (getattr(self, name) for name in names)
