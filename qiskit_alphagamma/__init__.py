@@ -32,12 +32,15 @@ if TYPE_CHECKING:
     from .auditing.sweep import sweep
     from .estimator import RobustQuantumClassifier
     from .execution.aer import sample, to_aer
+    from .execution.deployment.deployment import Deployment, deploy
     from .pytorch.conversion import from_torch, to_torch
     from .storage.files import load, save
     from .verification import Verification, verify
 else:
     # These load on first use, so that importing the package costs little more than importing Aer.
     _LAZY = {
+        "Deployment": ".execution.deployment.deployment",
+        "deploy": ".execution.deployment.deployment",
         "sample": ".execution.aer",
         "to_aer": ".execution.aer",
         "audit": ".auditing.audit",
@@ -74,6 +77,7 @@ __all__ = [
     "Classifier",
     "CountsCertificate",
     "DefenceResult",
+    "Deployment",
     "DepolarizingChannel",
     "NoiseCalibration",
     "OneVsOneClassifier",
@@ -92,6 +96,7 @@ __all__ = [
     "characterize",
     "characterize_noise",
     "datasets",
+    "deploy",
     "depolarizing_epsilon",
     "epsilon_bound",
     "fgsm",

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from qiskit import QuantumCircuit
 
-from .classifier import QuantumClassifier, from_specification, model_of, specification_of
+from .classifier import from_specification, model_of, specification_of
 from .classifiers.model import Model
 from .classifiers.readout import Readout
 from .encodings.encoding import Encoding
@@ -23,9 +23,12 @@ JOB_KEY = "qiskit_alphagamma"
 
 @dataclass(frozen=True, eq=False)
 class Origin:
-    """What is known of a run of `classifier`, which is all that a certificate may rely on."""
+    """What is known of a run of `classifier`, which is all that a certificate may rely on.
 
-    classifier: QuantumClassifier
+    The counts of a smoothed classifier are votes, one for each draw. All others are shots.
+    """
+
+    classifier: Any
     #: Each shot ended in one of these measurements, picked with the chance beside it. None where
     #: all that follows the encoding ran exactly.
     measurements: tuple[tuple[float, Effects], ...] | None = None
@@ -39,7 +42,13 @@ class Origin:
         """A model with the encoding that ran. Nothing else of it is meant."""
         if self.encoding is None:
             return model_of(self.classifier)
-        encoding = self.encoding if self.gates is None else self.encoding.with_circuit(self.gates)
+        encoding = self.encoding
+        if self.gates is not None:
+            gates = self.gates.copy()
+            # Later gates bring no two states further apart.
+            while gates.data and not gates.data[-1].is_parameterized():
+                gates.data.pop()
+            encoding = encoding.with_circuit(gates)
         specification = replace(
             specification_of(self.classifier),
             encoding=encoding,

@@ -9,16 +9,18 @@ from ..classifier import QuantumClassifier, model_of, specification_of
 from ..classifiers.base import as_classifier
 from ..classifiers.labels import class_indices
 from ..classifiers.model import Model
-from ..classifiers.threat import NORMS
+from ..classifiers.threat import NORMS, Threat
 from ..counts import Origin, origin_of, require_same_inputs
 from ..operators.arrays import Array, frozen
 from ..operators.tolerances import LEAD_FLOOR
 from ..privacy.probability_ranges import contraction, single_classes
+from ..smoothing.smoothed import SmoothedClassifier
 from ..statistics import clopper_pearson_lower, clopper_pearson_upper
 from .certify import METRICS, require_metric
 from .features.angle_bounds import largest_budget
 from .features.provers import prover_for
 from .result import CountsCertificate
+from .smoothing import noise_width, vote_radius
 from .tabulation import check_counts
 
 # The chance of wrongly refusing a classifier as the source of the counts.
@@ -30,9 +32,10 @@ def certify_counts(
     y: Any = None,
     *,
     metric: str,
-    classifier: QuantumClassifier | None = None,
+    classifier: Any = None,
     X: Any = None,
     confidence: float = 0.999,
+    scale: Any = None,
     noise_acted: bool = False,
 ) -> CountsCertificate:
     """Certify each sample's most likely class from shots, with a stated confidence.
@@ -48,6 +51,8 @@ def certify_counts(
     Other counts get α = 1. Their feature radii hold if the encoding ran as the classifier's gates,
     the same for every input, under any noise on those gates that does not depend on the input.
 
+    The votes of a smoothed deployment get the radius of `smooth`, which needs none of that.
+
     Args:
         counts: Class counts (N, K), as from :func:`sample`, or (K,) for one sample. Or Qiskit's
             dictionary of counts, ``BitArray`` or sampler result, or a list of them, in which each
@@ -59,8 +64,10 @@ def certify_counts(
         X: The features of each sample, for a feature metric.
         confidence: The least probability that one sample's class and radius are right. For N
             samples to be right together, pass ``1 - risk / N``.
+        scale: For a feature metric, a factor on the radius for each feature, as for `certify`.
         noise_acted: True vouches that the run had exactly the noise of ``classifier``, as in a
-            simulator. Its α then counts, and amplitudes count as exactly prepared.
+            simulator. Its α then counts, and amplitudes count as exactly prepared. For a
+            smoothed classifier, it vouches that the counts are votes, one for each draw.
 
     Returns:
         The radii, and where the counts made it abstain.
@@ -71,10 +78,18 @@ def certify_counts(
     check_option("metric", metric, METRICS)
     risk = 1 - check_number("confidence", confidence, 0, 1, open_low=True, open_high=True)
     classifier, origin = as_classifier(classifier), origin_of(counts)
-    model = None if classifier is None else model_of(classifier)
-    table = check_counts(counts, None if model is None else model.num_classes)
+    if classifier is None and noise_acted:
+        raise ValueError("noise_acted=True speaks of a classifier's noise. Pass classifier= too.")
+    voters = _voters(classifier, origin, metric, noise_acted)
+    model = None if classifier is None or voters else model_of(classifier)
+    table = check_counts(counts, None if classifier is None else len(classifier.classes))
     count, num_classes = table.shape
     classes = np.arange(num_classes) if classifier is None else classifier.classes
+    if metric in NORMS and (classifier is None or X is None):
+        raise ValueError(
+            f"metric={metric!r} depends on the encoding and the features. Pass classifier= and X=, "
+            'or use metric="trace" or "infidelity".'
+        )
     alpha = 1.0
     if model is not None:
         require_metric(model, metric, "certify_counts")
@@ -84,8 +99,6 @@ def certify_counts(
             alpha = _known_alpha(origin)
         elif classifier.noise:
             _consistent_alpha(model, table)
-    elif noise_acted:
-        raise ValueError("noise_acted=True speaks of a classifier's noise. Pass classifier= too.")
 
     predicted, shots = table.argmax(axis=1), table.sum(axis=1)
     second, first = np.partition(table, -2, axis=1)[:, -2:].T
@@ -98,16 +111,16 @@ def certify_counts(
     trace = (least - most) / (2 * alpha)
     # τ² ≤ 1 − F, so the trace radius gives one in infidelity too, which gains from α.
     infidelity = np.maximum((np.sqrt(least) - np.sqrt(most)) ** 2 / 2, trace**2)
-    if metric in NORMS:
-        if classifier is None or X is None:
-            raise ValueError(
-                f"metric={metric!r} depends on the encoding and the features. Pass classifier= and "
-                'X=, or use metric="trace" or "infidelity".'
-            )
-        ran = (origin or _presumed_origin(classifier, noise_acted)).model
-        radius = _feature_radius(ran, counts, X, metric, np.sqrt(infidelity))
-    else:
+    if metric not in NORMS:
+        if scale is not None:
+            raise ValueError(f"scale is for features, and metric={metric!r} is between states.")
         radius = trace if metric == "trace" else infidelity
+    elif voters is not None:
+        threat = _threat(model_of(voters.base), counts, count, X, metric, scale)[1]
+        radius = vote_radius(least, most, noise_width(voters, threat.norm, threat.scale))
+    else:
+        ran = (origin or _presumed_origin(classifier, noise_acted)).model
+        radius = _feature_radius(ran, *_threat(ran, counts, count, X, metric, scale), infidelity)
     radius[abstained] = 0
     if y is not None:
         radius[predicted != class_indices(y, classes, count, "y")] = 0
@@ -118,6 +131,27 @@ def certify_counts(
         confidence=float(confidence),
         abstained=frozen(abstained),
     )
+
+
+def _voters(
+    classifier: Any, origin: Origin | None, metric: str, is_vouched: bool
+) -> SmoothedClassifier | None:
+    """The smoothed classifier whose votes the counts are; None where they are shots."""
+    ran = classifier if origin is None else origin.classifier
+    if not isinstance(ran, SmoothedClassifier) and not isinstance(classifier, SmoothedClassifier):
+        return None
+    if not isinstance(ran, SmoothedClassifier) or (origin is None and not is_vouched):
+        raise ValueError(
+            "A smoothed classifier is certified from votes, one for each noisy draw, and counts "
+            "are not known to be that. Pass what a deployment's counts returned; or, for votes "
+            "that you saved or counted yourself, pass noise_acted=True."
+        )
+    if not isinstance(classifier, SmoothedClassifier) or metric not in NORMS:
+        raise ValueError(
+            "counts are the votes of a smoothed classifier, whose noise is on the features. Pass "
+            'it as classifier=, with X= and metric="l2".'
+        )
+    return ran
 
 
 def _known_alpha(origin: Origin) -> float:
@@ -153,16 +187,25 @@ def _consistent_alpha(model: Model, table: Array) -> float:
     return alpha
 
 
-def _feature_radius(model: Model, counts: Any, X: Any, norm: str, distance: Array) -> Array:
-    """The budgets that keep √(1 − F) below `distance`."""
+def _threat(
+    model: Model, counts: Any, count: int, X: Any, norm: str, scale: Any
+) -> tuple[Array, Threat]:
+    """The checked inputs of `count` rows of `counts`, and what may be done to them."""
     inputs = model.check_encodable(X)
-    if len(inputs) != len(distance):
+    if len(inputs) != count:
         raise ValueError(
-            f"X has {len(inputs)} samples, but counts has {len(distance)}. Pass one row for each."
+            f"X has {len(inputs)} samples, but counts has {count}. Pass one row for each."
         )
     require_same_inputs(counts, inputs)
-    limit, prover = np.minimum(distance, 1), prover_for(model)
+    return inputs, Threat.check(model, X, norm, 0, None, scale)
+
+
+def _feature_radius(model: Model, inputs: Array, threat: Threat, infidelity: Array) -> Array:
+    """The budgets that keep 1 − F below `infidelity`, even if every feature had the top scale."""
+    limit, prover, top = np.sqrt(infidelity.clip(max=1)), prover_for(model), threat.scale.max()
     return largest_budget(
-        lambda budget: prover.state_distance(inputs, budget, NORMS[norm], tight=False) < limit,
+        lambda budget: (
+            prover.state_distance(inputs, top * budget, threat.norm, tight=False) < limit
+        ),
         len(inputs),
     )

@@ -149,7 +149,7 @@ class Assembler:
 
 def _aer_gates(operation: Any, qubits: Qubits) -> Iterator[Leaf]:
     for gate, wires in plain_gates(operation, qubits):
-        if gate.name in (*AER_GATES, "reset", "delay"):
+        if gate.name in (*AER_GATES, "reset", "delay", "kraus"):
             yield gate, wires
         else:
             for inner in operations(gate.definition, wires):

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import warnings
 from collections import defaultdict
-from collections.abc import Iterable
 from functools import cached_property
 from typing import Any
 
@@ -14,8 +13,10 @@ from qiskit.transpiler import Target
 from qiskit_aer import AerSimulator
 from qiskit_aer.noise import NoiseModel
 
+from ..aer_private import add_delay_relaxation, delay_relaxations, quantum_error_for
 from ..operators.arrays import Qubits
-from ..simulation.flattening import operations
+from ..simulation.device_noise import DeviceNoise
+from ..simulation.flattening import Leaf, noise_key, operations
 
 
 class Device:
@@ -33,6 +34,8 @@ class Device:
         self.own_model: NoiseModel | None = getattr(backend.options, "noise_model", None)
         if self.own_model is None and isinstance(backend, AerSimulator):
             self.own_model = NoiseModel(self.target.operation_names)
+        #: The labels that a gate may keep. Any other would hide it from the device's noise.
+        self.labels = self.own_model.noise_instructions if self.own_model else []
 
     def require_qubits(self, count: int) -> None:
         if count > self.target.num_qubits:
@@ -63,18 +66,21 @@ class Device:
                 for operation, wires in operations(gates, self._physical)
             )
         ):
-            return QuantumCircuit(self.target.num_qubits).compose(gates, self._physical)
+            device = QuantumCircuit(self.target.num_qubits, gates.num_clbits)
+            return device.compose(gates, self._physical)
         transpiled = self._transpiler.run(gates)
         transpiled.global_phase = 0
         return transpiled
 
-    def noise_model(self, used: Iterable[tuple[str, Qubits]]) -> NoiseModel:
-        """The device's noise, at least on the `used` instructions, each a name and its wires.
+    def noise_of(self, leaves: list[Leaf], measured: Qubits) -> NoiseModel:
+        """The device's errors on `leaves`, and on measuring the wires `measured`.
 
-        That of a whole large device takes seconds to build.
+        Those of a whole large device take seconds to build.
         """
         if self.own_model is not None:
-            return self.own_model
+            return noise_part(self.own_model, leaves, measured)
+        used = [(gate.name, wires) for gate, wires in leaves]
+        used += [("measure", (wire,)) for wire in measured]
         whole = self.target
         properties: dict[str, dict[Qubits, Any]] = defaultdict(dict)
         for name, wires in used:
@@ -88,3 +94,20 @@ class Device:
         with warnings.catch_warnings():
             warnings.filterwarnings("ignore", ".*has no QubitProperties")
             return NoiseModel.from_backend(AerSimulator(target=part))
+
+
+def noise_part(model: NoiseModel, leaves: list[Leaf], measured: Qubits) -> NoiseModel:
+    """The errors that `model` gives `leaves` and the measuring of `measured`, and no others."""
+    part = NoiseModel(
+        sorted({*model.basis_gates, *(gate.name for gate, _ in leaves)} - {"barrier"})
+    )
+    used = [(noise_key(gate), wires) for gate, wires in leaves if gate.name != "barrier"]
+    for key, wires in dict.fromkeys([*used, *(("measure", (wire,)) for wire in measured)]):
+        if (error := quantum_error_for(model, key, wires)) is not None:
+            part.add_quantum_error(error, key, wires)
+    for (index,), given_true in DeviceNoise(model, measured).misreadings((*range(len(measured)),)):
+        part.add_readout_error(given_true, [measured[index]])
+    if any(gate.name == "delay" for gate, _ in leaves):
+        for relaxation in filter(None, delay_relaxations(model)):
+            add_delay_relaxation(part, **relaxation)
+    return part

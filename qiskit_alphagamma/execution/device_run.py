@@ -63,14 +63,13 @@ class DeviceRun:
         require_width(self._width, "With the qubits that routing adds, the circuit")
         self._leaves = [(op, positions(each, wires)) for op, each in marked.leaves]
         self._loaded = positions(marked.wires_at(INPUT), wires) if marked.loaded else ()
-        used = [(op.name, each) for op, each in marked.leaves]
-        used += [("measure", (own[qubit],)) for qubit in clf.readout.indices]
+        model = device.noise_of(marked.leaves, tuple(own[qubit] for qubit in clf.readout.indices))
         attached = {
             op.label: Noise(qubits, marked.errors[op.label])
             for op, qubits in self._leaves
             if op.label in marked.errors
         }
-        self._noise = _Errors(device.noise_model(used), wires, attached)
+        self._noise = _Errors(model, wires, attached)
         self._effects = self._measurement()
 
         self._steps: list[Step] = []

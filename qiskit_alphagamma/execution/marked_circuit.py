@@ -11,6 +11,7 @@ from typing import Any
 
 from qiskit import QuantumCircuit
 from qiskit.circuit import Barrier
+from qiskit.quantum_info import Kraus
 
 from ..classifier import QuantumClassifier, model_of, specification_of
 from ..encodings.circuit import leaves_under
@@ -18,7 +19,15 @@ from ..encodings.preparation import preparation_circuit
 from ..operators.arrays import Array, Qubits
 from ..operators.registers import split
 from ..operators.stages import Stage
-from ..simulation.flattening import AMPLITUDE_NAMES, Leaf, operations, parameters_of, unwrap
+from ..simulation.flattening import (
+    AMPLITUDE_NAMES,
+    Leaf,
+    is_channel,
+    operations,
+    parameters_of,
+    unwrap,
+)
+from ..simulation.superoperators import superoperator
 from .device import Device
 
 #: The labels of the barriers at which the input state is loaded, and at which the gates end.
@@ -75,12 +84,14 @@ class MarkedCircuit:
         self._gates.append(Barrier(len(qubits), INPUT), qubits)
 
     def _add_gates(self, circuit: QuantumCircuit) -> None:
-        own_model = self._device and self._device.own_model
-        labels = own_model.noise_instructions if own_model else ()
+        labels = self._device.labels if self._device else ()
         for operation, qubits in leaves_under(circuit, self._attached):
             if operation.name not in AMPLITUDE_NAMES or not parameters_of(operation):
                 for gate, wires in plain_gates(operation, qubits, labels):
-                    self._gates.append(gate, wires)
+                    if self._device and is_channel(gate):
+                        self._add_error(superoperator(Kraus(gate.params)), wires)
+                    else:
+                        self._gates.append(gate, wires)
             elif self._device is None:
                 self._load(qubits)
             else:
@@ -88,9 +99,12 @@ class MarkedCircuit:
             # Errors that were left to Aer to match by gate name would change on transpiling.
             for model in self._attached:
                 for error in model.after(operation, qubits):
-                    label = f"error_{len(self.errors)}"
-                    self._gates.append(Barrier(len(error.qubits), label), error.qubits)
-                    self.errors[label] = error.matrix
+                    self._add_error(error.matrix, error.qubits)
+
+    def _add_error(self, matrix: Array, qubits: Qubits) -> None:
+        label = f"error_{len(self.errors)}"
+        self._gates.append(Barrier(len(qubits), label), qubits)
+        self.errors[label] = matrix
 
     def _add_stages(self, stages: Iterable[Stage]) -> None:
         for stage in stages:

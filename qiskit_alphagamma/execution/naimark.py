@@ -39,7 +39,7 @@ def write_outcome(
     # basis on the low qubits commutes with the latter, so it needs no control.
     size = cores.shape[1]
     frame = np.eye(size)
-    for bit, prefix, eigenvectors, inside in _decisions(_square_roots(cores), len(ancillas) - 1, 0):
+    for bit, prefix, eigenvectors, inside in _decisions(square_roots(cores), len(ancillas) - 1, 0):
         apply_matrix(circuit, dagger(eigenvectors) @ frame, qubits[: index_bits(size)])
         frame = eigenvectors
         shares = pad(outside, 2 ** len(ancillas)).reshape(-1, 2, 2**bit).sum(axis=2)
@@ -56,7 +56,7 @@ def _padded_cores(effects: LowRankEffects) -> Array:
     return cores
 
 
-def _square_roots(matrices: Array) -> Array:
+def square_roots(matrices: Array) -> Array:
     values, columns = np.linalg.eigh(matrices)
     roots = np.sqrt(np.where(values > _NEGLIGIBLE_EIGENVALUE, values, 0))
     return (columns * roots[:, None, :]) @ dagger(columns)

@@ -6,10 +6,12 @@ from functools import cached_property, reduce
 
 import numpy as np
 
-from .arrays import Array, chunks, intensities
+from .arrays import Array, chunks, intensities, qubit_count
 from .dense import DenseEffects
 from .diagonal import DiagonalEffects
 from .effects import Effects, Pullback, Spectrum
+from .local import locate
+from .registers import embed_diagonals
 from .rotated import QubitTurns, RotatedEffects
 
 # Qubits are turned in groups of at most this many, each by one matrix product.
@@ -50,6 +52,12 @@ class ProductBases:
         return tensor.sum(axis=0).reshape(amplitudes.shape[:0:-1])
 
 
+def bloch_angles(vectors: Array) -> Array:
+    """(θ, φ) of each state (..., 2) of one qubit."""
+    zero, one = np.moveaxis(vectors, -1, 0)
+    return np.stack([2 * np.arctan2(abs(one), abs(zero)), np.angle(one * zero.conj())], axis=-1)
+
+
 def _kron(low: Array, high: Array) -> Array:
     blocks = high[:, :, None, :, None] * low[:, None, :, None, :]
     return blocks.reshape(len(low), -1, low.shape[1] * high.shape[1])
@@ -69,6 +77,14 @@ class ProductEffects(Effects):
         self.num_classes, self.dim = tables.shape[1:]
         self.bases = ProductBases(angles)
         self._weighted = shares[:, None, None] * tables
+
+    @classmethod
+    def of_turns(cls, turns: dict[int, Array], table: Array) -> ProductEffects:
+        """One basis: the unitary `turns[q]` on qubit q, and then `table` (K, d) on the bits."""
+        angles = np.zeros((1, qubit_count(table.shape[1]), 2))
+        for qubit, turn in turns.items():
+            angles[0, qubit] = bloch_angles(turn[0].conj())
+        return cls(angles, np.ones(1), table[None])
 
     def turns(self, basis: int) -> QubitTurns:
         """U_b for b = `basis`."""
@@ -126,3 +142,16 @@ class ProductEffects(Effects):
                 blocks = blocks.reshape(-1, 2 * size, 2 * size)
             total += blocks
         return total
+
+
+def as_product(effects: Effects) -> ProductEffects | None:
+    """`effects` as product bases, if they are held in a form that shows them to be that."""
+    if isinstance(effects, ProductEffects):
+        return effects
+    turns: dict[int, Array] = {}
+    if isinstance(effects, RotatedEffects) and isinstance(effects.unitary, QubitTurns):
+        turns, effects = effects.unitary.matrices, effects.inner
+    support, core = locate(effects)
+    if core.table is None:
+        return None
+    return ProductEffects.of_turns(turns, embed_diagonals(core.table, support, effects.num_qubits))

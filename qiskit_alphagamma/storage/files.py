@@ -13,10 +13,12 @@ from zipfile import ZipFile
 
 from ..arguments import check_path
 from ..classifier import QuantumClassifier
+from ..execution.deployment.deployment import Deployment
 from ..one_vs_one import OneVsOneClassifier
 from ..smoothing.smoothed import SmoothedClassifier
 from .archive import FORMAT, VERSION, Reader, Record, Writer
 from .classifiers import build_classifier, build_vote, describe_classifier, describe_vote
+from .deployments import build_deployment, describe_deployment
 from .migrations import migrate
 from .noise import read_noise, write_noise
 from .smoothing import build_smoothed, describe_smoothing
@@ -31,8 +33,8 @@ def save(obj: Any, path: str | os.PathLike[str]) -> None:
 
     Args:
         obj: A `QuantumClassifier`, trained or not, or a `OneVsOneClassifier`, with all its noise,
-            smoothed or not. Or noise alone: an `AlphaGammaChannel`, or anything else that
-            ``with_noise`` takes.
+            smoothed or not. A `Deployment`. Or noise alone: an `AlphaGammaChannel`, or anything
+            else that ``with_noise`` takes.
         path: The file's name, which is used as it is.
 
     Raises:
@@ -80,6 +82,8 @@ def _describe(writer: Writer, obj: Any) -> Record:
         return {"one_vs_one": describe_vote(writer, obj)}
     if isinstance(obj, SmoothedClassifier):
         return {"smoothed": describe_smoothing(writer, obj) | _describe(writer, obj.base)}
+    if isinstance(obj, Deployment):
+        return {"deployment": describe_deployment(writer, obj) | _describe(writer, obj.source)}
     return {"channel": write_noise(writer, obj)}
 
 
@@ -90,6 +94,8 @@ def _build(reader: Reader, record: Record) -> Any:
         return build_vote(reader, record["one_vs_one"])
     if "smoothed" in record:
         return build_smoothed(reader, record["smoothed"], _build(reader, record["smoothed"]))
+    if "deployment" in record:
+        return build_deployment(reader, record["deployment"], _build(reader, record["deployment"]))
     return read_noise(reader, record["channel"])
 
 

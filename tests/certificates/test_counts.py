@@ -153,9 +153,9 @@ def iris():
 @pytest.mark.parametrize("form", [lambda counts: counts, np.array], ids=["as_given", "copied"])
 def test_noise_that_never_acted_gets_no_credit(iris, form, metric):
     clf, noisy, X = iris
-    counts = form(ag.sample(clf, X, shots=2000, seed=0))
+    counts = form(ag.sample(clf, X, shots=10**5, seed=0))
     # Counts this near a tie do not contradict the noise.
-    near = counts.max(axis=1) < 0.85 * 2000
+    near = counts.max(axis=1) < 0.85 * 10**5
     found = ag.certify_counts(counts[near], metric=metric, classifier=noisy, X=X[near]).radius
     assert found.max() > 0
     assert (found <= ag.certify(noisy, X[near], metric=metric).radius).all()

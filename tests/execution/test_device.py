@@ -201,3 +201,13 @@ def test_few_shots_of_a_wide_circuit_agree_with_many(rng, inputs):
     many = ag.sample(noisy, x, shots=10**7, seed=0, backend=backend)[0]
     few = ag.sample(noisy, x.repeat(24, axis=0), shots=250, seed=0, backend=backend)
     assert_drawn_from(few.sum(axis=0), many / 10**7)
+
+
+@pytest.mark.parametrize("backend", [None, quiet_line(3)])
+def test_an_error_inside_the_circuit_acts(rng, backend):
+    ansatz = QuantumCircuit(2)
+    ansatz.append(amplitude_damping_error(0.4), [1])
+    ansatz.cx(1, 0)
+    clf, X = ag.QuantumClassifier(ag.angle_encoding(2), ansatz), [[0.4, 2.5]]
+    counts = ag.sample(clf, X, shots=4000, seed=0, backend=backend)
+    assert_drawn_from(counts, clf.predict_proba(X))

@@ -1,0 +1,1 @@
+"""A classifier as circuits for a real device, and their results as class counts."""
