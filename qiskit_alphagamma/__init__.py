@@ -7,6 +7,7 @@ from . import datasets
 from .attacks.evasion import AttackResult, fgsm, pgd
 from .certificates.certify import certify
 from .certificates.counts import certify_counts
+from .certificates.features.domain_distance import worst_trace_distance
 from .certificates.features.provers import trace_distance_bound
 from .certificates.result import Certificate, CountsCertificate
 from .channels.standard import DepolarizingChannel, random_rotation_channel
@@ -119,4 +120,5 @@ __all__ = [
     "trace_distance_bound",
     "train",
     "verify",
+    "worst_trace_distance",
 ]
