@@ -2,6 +2,9 @@
 
 from __future__ import annotations
 
+from functools import partial
+from typing import NamedTuple
+
 import numpy as np
 
 from ..attacks.projection import direction, project, random_offsets
@@ -16,15 +19,15 @@ from ..synthesis.scores import Sums
 from .fitting_data import Targets
 from .upstream import Upstream
 
-# In units of the budget, the step that crosses the ball, and the least share of it that is tried.
-_LONGEST, _SHORTEST_SHARE = 2.0, 1 / 8
+# In units of the budget, the step that crosses the ball.
+_LONGEST = 2.0
 
 
 class FeatureAdversary:
     """A projected gradient ascent on the features, which remembers each sample's worst point.
 
-    Every call climbs on from there and from a fresh start, so over a fit one step a call adds up
-    to a long search with many restarts.
+    A round of an attack takes one long step from a fresh start, and then a short one from the worst
+    point so far. Over a fit, that adds up to a long search with many restarts.
     """
 
     def __init__(
@@ -52,40 +55,54 @@ class FeatureAdversary:
     def sums(self, points: Array, coefficients: Array) -> Sums:
         return self._upstream.sums(points, coefficients)
 
-    def attack(self, scores: Effects, rows: Array, steps: int) -> tuple[Array, Array]:
-        upstream, model, count = self._upstream, self._upstream.model, len(rows)
+    def _measured(self, scores: Effects) -> MeasuredEncoding:
+        upstream, model = self._upstream, self._upstream.model
         # `measured` adds the encoding's tail, with which the upstream stages begin.
         stages = upstream.stages[len(model.encoding.tail) :]
         effects = pull_back_through(stages, place(scores, upstream.register, model.num_qubits))
-        measured, twice = model.encoding.measured(effects, model.weights), np.tile(rows, 2)
-        origins, labels, threat = self._inputs[twice], self.labels[twice], self._threat[twice]
-        fresh = self._moved(rows, self._edge(rows) * (self._rng.random((count, 1)) < 0.5))
-        points = np.concatenate([self._worst[rows], fresh])
-        lengths = np.full((2 * count, 1), _LONGEST)
-        lengths[:count] *= _SHORTEST_SHARE ** self._rng.random((count, 1))
-        found = []
-        for step in range(steps + 1):
-            values, gradient = _evaluate(measured, points, labels, with_gradient=step < steps)
-            found.append((points, values))
-            if step < steps:
-                stride = threat.budget * lengths * (1 - step / steps) ** 2
-                offsets = points - origins + stride * direction(threat, points, gradient)
-                points = self._moved(twice, offsets)
-        points, values = map(np.concatenate, zip(*found, strict=True))
-        losses = cross_entropy(values, np.tile(labels, steps + 1))[0]
-        worst = losses.reshape(-1, count).argmax(axis=0) * count + np.arange(count)
-        self._worst[rows] = points[worst]
-        return points[worst], values[worst]
+        return model.encoding.measured(effects, model.weights)
+
+    def attack(self, scores: Effects, rows: Array, rounds: int) -> tuple[Array, Array]:
+        evaluate = partial(_evaluate, self._measured(scores), self.labels[rows])
+        origins, threat = self._inputs[rows], self._threat[rows]
+
+        def stepped(start: _Trial, lengths: Array | float) -> Array:
+            stride = threat.budget * lengths * direction(threat, start.points, start.gradient)
+            return self._moved(rows, start.points - origins + stride)
+
+        worst = evaluate(self._worst[rows], with_gradient=rounds > 0)
+        for done in range(1, rounds + 1):
+            coins, shares = self._rng.random((2, len(rows), 1))
+            fresh = evaluate(self._moved(rows, self._edge(rows) * (coins < 0.5)))
+            worst = _worse(worst, evaluate(stepped(fresh, _LONGEST)))
+            refined = stepped(worst, (0.5 + shares) / done)
+            worst = _worse(worst, evaluate(refined, with_gradient=done < rounds))
+        self._worst[rows] = worst.points
+        return worst.points, worst.scores
+
+
+class _Trial(NamedTuple):
+    """Points with their scores, their cross-entropy (N, 1), and its gradient in the features."""
+
+    points: Array
+    scores: Array
+    losses: Array
+    gradient: Array
+
+
+def _worse(first: _Trial, second: _Trial) -> _Trial:
+    chosen = second.losses > first.losses
+    return _Trial(*(np.where(chosen, new, old) for old, new in zip(first, second, strict=True)))
 
 
 def _evaluate(
-    measured: MeasuredEncoding, points: Array, labels: Array, *, with_gradient: bool
-) -> tuple[Array, Array]:
-    """The scores at `points`, and the gradient of their cross-entropy in the features."""
-    scores, gradient = [], np.zeros(points.shape)
+    measured: MeasuredEncoding, labels: Array, points: Array, *, with_gradient: bool = True
+) -> _Trial:
+    scores, losses, gradient = [], np.empty((len(points), 1)), np.zeros(points.shape)
     for rows in measured.chunks(points):
         values, pull = measured.linearize(points[rows])
+        losses[rows, 0], slopes = cross_entropy(values, labels[rows])
         scores.append(values)
         if with_gradient:
-            gradient[rows] = pull(cross_entropy(values, labels[rows])[1])
-    return np.concatenate(scores), gradient
+            gradient[rows] = pull(slopes)
+    return _Trial(points, np.concatenate(scores), losses, gradient)

@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from typing import Any, TypeAlias
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import DTypeLike, NDArray
 
 from .tolerances import TIE_TOLERANCE
 
@@ -49,6 +49,12 @@ def intensities(amplitudes: Array) -> Array:
     if amplitudes.dtype.kind != "c":
         return amplitudes**2
     return amplitudes.real**2 + amplitudes.imag**2
+
+
+def with_precision(array: Array, real_type: DTypeLike) -> Array:
+    """`array` in the precision of `real_type`, and still complex if it was."""
+    kind = np.result_type(real_type, np.complex64) if array.dtype.kind == "c" else real_type
+    return array.astype(kind, copy=False)
 
 
 def product(rows: Array, matrix: Array) -> Array:

@@ -6,7 +6,7 @@ from functools import cached_property, reduce
 
 import numpy as np
 
-from .arrays import Array, chunks, intensities, qubit_count
+from .arrays import Array, chunks, intensities, qubit_count, with_precision
 from .dense import DenseEffects
 from .diagonal import DiagonalEffects
 from .effects import Effects, Pullback, Spectrum
@@ -21,7 +21,8 @@ _GROUP = 4
 class ProductBases:
     """B bases, in each of which qubit q is measured along the Bloch axis `angles[b, q]` = (θ, φ).
 
-    That is RZ(−φ), RY(−θ) and a measurement of Z. U_b is the product of those turns.
+    That is RZ(−φ), RY(−θ) and a measurement of Z. U_b is the product of those turns. Products are
+    taken in the precision of `angles`.
     """
 
     def __init__(self, angles: Array) -> None:
@@ -38,7 +39,7 @@ class ProductBases:
 
     def forward(self, vectors: Array) -> Array:
         """The amplitudes ⟨z|U_b|ψ_i⟩ as (B, d, N)."""
-        tensor = vectors[None]
+        tensor = with_precision(vectors, self.angles.dtype)[None]
         # Each product takes the last axis to the front, so that no copy is needed to move it.
         for factor in self._factors:
             tensor = factor @ tensor.reshape(len(tensor), -1, factor.shape[1]).swapaxes(1, 2)
@@ -76,7 +77,7 @@ class ProductEffects(Effects):
         self.angles, self.shares, self.tables = angles, shares, tables
         self.num_classes, self.dim = tables.shape[1:]
         self.bases = ProductBases(angles)
-        self._weighted = shares[:, None, None] * tables
+        self._weighted = with_precision(shares[:, None, None] * tables, angles.dtype)
 
     @classmethod
     def of_turns(cls, turns: dict[int, Array], table: Array) -> ProductEffects:
@@ -98,6 +99,7 @@ class ProductEffects(Effects):
         def pull(coefficients: Array) -> Array:
             parts = zip(pieces, amplitudes, strict=True)
             factors = self._weighted.swapaxes(1, 2)
+            coefficients = coefficients.astype(factors.dtype)
             return np.concatenate(
                 [self.bases.backward(factors @ coefficients[rows].T * part) for rows, part in parts]
             )

@@ -4,12 +4,12 @@ import numpy as np
 
 from ..operators.arrays import Array, intensities
 
-_MOMENTUM, _SQUARE_MOMENTUM = 0.8, 0.95
+_MOMENTUM, _SQUARE_MOMENTUM = 0.5, 0.95
 
 
 def falling_rate(step: int, steps: int) -> float:
-    """1 for the first half of `steps`, then linear. The fall averages the noise of the steps."""
-    return min(1.0, 2 * (1 - step / steps))
+    """From 1 to 0 over `steps`. The long tail averages out the noise of batches and attacks."""
+    return float((1 - step / steps) ** 1.75)
 
 
 class Adam:
@@ -29,5 +29,5 @@ class Adam:
         squares = intensities(gradient).mean(axis=self._shared, keepdims=True)
         self._square += (1 - _SQUARE_MOMENTUM) * (squares - self._square)
         # A gradient that is only rounding error must not become a whole step.
-        scale = np.sqrt(self._square / (1 - _SQUARE_MOMENTUM**self._count)) + 1e-12
+        scale = np.sqrt(self._square / (1 - _SQUARE_MOMENTUM**self._count)) + 1e-10
         return self._mean * (1 / scale)

@@ -30,8 +30,11 @@ class Adversary(Protocol):
     def probes(self, rows: Array) -> Array:
         """Points (2, rows, …): the samples, and a point at the edge of each one's reach."""
 
-    def attack(self, scores: Effects, rows: Array, steps: int) -> tuple[Array, Array]:
-        """Allowed points at which `scores` have a high `cross_entropy`, and the scores there."""
+    def attack(self, scores: Effects, rows: Array, rounds: int) -> tuple[Array, Array]:
+        """Allowed points at which `scores` have a high `cross_entropy`, and the scores there.
+
+        The effort grows with `rounds`. With 0, the points are those of the last call.
+        """
 
     def sums(self, points: Array, coefficients: Array) -> Sums:
         """Σ_i coefficients[i, k] ρ(points[i]), as the points' vectors or as a matrix for each k."""

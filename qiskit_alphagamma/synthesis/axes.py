@@ -10,17 +10,26 @@ from .adam import Adam
 from .scores import Sums
 
 # In radians.
-_STRIDE = 0.15
+_STRIDE = 0.4
 
 
 class Axes:
     """A unit vector for each of `width` qubits in each of `count` bases, random at first.
 
-    For `real` states they stay in the XZ plane, so that all arithmetic is real.
+    For `real` states they stay in the XZ plane, so that all arithmetic is real. `bases`
+    work in the given `precision`, and `angles` are always in double.
     """
 
-    def __init__(self, count: int, width: int, rng: np.random.Generator, *, real: bool) -> None:
-        self._adam = Adam(shared=2)
+    def __init__(
+        self,
+        count: int,
+        width: int,
+        rng: np.random.Generator,
+        *,
+        real: bool,
+        precision: type = float,
+    ) -> None:
+        self._adam, self._precision = Adam(shared=2), precision
         self._plane = np.array([1, not real, 1])
         self._set(rng.normal(size=(count, width, 3)))
 
@@ -31,7 +40,8 @@ class Axes:
         # θ takes the sign of x, which leaves φ = 0 in the XZ plane.
         sign = np.where(x < 0, -1, 1)
         angles = np.arctan2(sign * np.hypot(x, y), z), np.arctan2(sign * y, abs(x))
-        self.bases = ProductBases(np.stack(angles, axis=2))
+        self.angles = np.stack(angles, axis=2)
+        self.bases = ProductBases(self.angles.astype(self._precision))
 
     def slopes(self, tables: Array, sums: Sums) -> tuple[Array, Array]:
         """The gradient of Σ_bk Tr[U_b† diag(tables[b, k]) U_b G_k], for the operators `sums`.
@@ -39,13 +49,15 @@ class Axes:
         That is in the tables, and for each axis along e_θ plus i times along e_φ.
         """
         populations, torques = np.zeros(()), np.zeros(())
+        columns: Array = tables.swapaxes(1, 2).astype(self._precision)
         for states, coefficients in sums:
             if states.ndim == 3:
                 states, coefficients = as_vectors(states, coefficients)
+            coefficients = coefficients.astype(self._precision)
             for rows in chunks(len(states), 4 * tables[:, 0].size, min_rows=16):
                 amplitudes = self.bases.forward(states[rows])
                 populations = populations + intensities(amplitudes) @ coefficients[rows]
-                factors = tables.swapaxes(1, 2) @ coefficients[rows].T
+                factors = columns @ coefficients[rows].T
                 torques = torques + self._torques(amplitudes, factors * amplitudes.conj())
         return populations.swapaxes(1, 2), torques
 
@@ -68,7 +80,7 @@ class Axes:
         return np.column_stack(torques)
 
     def climb(self, torques: Array, rate: float) -> None:
-        theta, phi = np.moveaxis(self.bases.angles, 2, 0)
+        theta, phi = np.moveaxis(self.angles, 2, 0)
         across = (torques.real * np.cos(theta) + 1j * torques.imag) * np.exp(1j * phi)
         gradient = np.stack([across.real, across.imag, -torques.real * np.sin(theta)], axis=2)
         self._set(self._vectors + rate * _STRIDE * self._adam.step(gradient * self._plane))

@@ -29,11 +29,12 @@ from .synthesizer import Design
 _RIDGE = 0.03
 _BATCH = 96
 # By default, there are enough epochs for both of these.
-_LEAST_EPOCHS, _LEAST_STEPS = 16, 80
-_FINAL_ATTACK_STEPS = 6
-# A direction is left out where the data's curvature is below this share of the ridge's.
-_NEGLIGIBLE_CURVATURE = 0.2
-_LEAST_RANK, _MAX_RANK = 32, 512
+_LEAST_EPOCHS, _LEAST_STEPS = 16, 72
+_FINAL_ROUNDS = 3
+# A direction is left out where the data's curvature is below this many times the ridge.
+_NEGLIGIBLE_CURVATURE = 2
+# Real directions cost a quarter as much, so more of them are always kept.
+_LEAST_RANK, _LEAST_REAL_RANK, _MAX_RANK = 32, 256, 512
 # The bound uses the attacks of the last half of the epochs, up to this many features in all.
 _MAX_KEPT_ENTRIES = 2**24
 
@@ -65,7 +66,8 @@ class RobustSynthesizer:
         weights = adversary.weights
         ridge = options.ridge or _RIDGE * variance * float(weights @ weights)
         needed = np.count_nonzero(populations * populations[0] > _NEGLIGIBLE_CURVATURE * ridge)
-        rank = min(max(int(needed), _LEAST_RANK), _MAX_RANK)
+        is_real = vectors.dtype.kind != "c"
+        rank = min(max(int(needed), _LEAST_REAL_RANK if is_real else _LEAST_RANK), _MAX_RANK)
         basis = vectors[:rank].copy()
         del vectors
 
@@ -73,7 +75,6 @@ class RobustSynthesizer:
         epochs = options.epochs or max(_LEAST_EPOCHS, -(-_LEAST_STEPS // batches))
         forms: list[Scores] = [SubspaceScores(count, variance, ridge, basis, populations[:rank])]
         if options.bases:
-            is_real = basis.dtype.kind != "c"
             shape = options.bases, count, adversary.dim
             forms.append(ProductScores(shape, variance, ridge, rng, real=is_real))
         with progress_bar("fit", len(forms) * epochs * batches, options.progress) as bar:
@@ -128,7 +129,7 @@ def _descend(
     for epoch in range(epochs):
         parts, order = [], rng.permutation(len(labels))
         for number, rows in enumerate(np.array_split(order, batches)):
-            points, values = adversary.attack(scores.effects(), rows, steps=1)
+            points, values = adversary.attack(scores.rough_effects(), rows, rounds=1)
             slopes = cross_entropy(values, labels[rows])[1]
             parts.append((points, slopes))
             shares = weights[rows, None] * (len(labels) / len(rows))
@@ -143,8 +144,9 @@ def _descend(
         kept.append(Attacks(order, *map(np.concatenate, zip(*parts, strict=True))))
         if len(kept) > max(1, min(epochs // 2, _MAX_KEPT_ENTRIES // kept[0].points.size)):
             kept.popleft()
-    effects, loss = scores.effects(), 0.0
+    rough, exact, loss = scores.rough_effects(), scores.effects(), 0.0
     for rows in np.array_split(np.arange(len(labels)), batches):
-        values = adversary.attack(effects, rows, _FINAL_ATTACK_STEPS)[1]
+        adversary.attack(rough, rows, _FINAL_ROUNDS)
+        values = adversary.attack(exact, rows, rounds=0)[1]
         loss += weights[rows] @ cross_entropy(values, labels[rows])[0]
     return _Descent(-float(loss) - scores.ridge * scores.penalty(), list(kept))

@@ -7,13 +7,14 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterable
+from functools import cached_property
 from typing import TypeAlias
 
 import numpy as np
 
-from ..operators.arrays import Array, intensities, product
+from ..operators.arrays import Array, intensities, real_dot, with_precision
 from ..operators.dense import DenseEffects
-from ..operators.effects import Effects
+from ..operators.effects import Effects, Pullback, Spectrum
 from ..operators.low_rank import LowRankEffects
 from ..operators.states import weighted_sums
 from .adam import Adam
@@ -23,7 +24,7 @@ from .povm import hermitian_part, lifted
 Sums: TypeAlias = Iterable[tuple[Array, Array]]
 
 # The norm of a whole step of the H_k, in units of one over the spread of the states.
-_STRIDE = 10.0
+_STRIDE = 12.0
 
 
 class Scores(ABC):
@@ -40,6 +41,10 @@ class Scores(ABC):
     @abstractmethod
     def effects(self) -> Effects:
         """I/K + H_k, which sum to the identity but need not be positive."""
+
+    @abstractmethod
+    def rough_effects(self) -> Effects:
+        """`effects` in single precision, in which the search takes half the time."""
 
     @abstractmethod
     def descend(self, gradient: Sums, rate: float) -> None:
@@ -78,49 +83,97 @@ class SubspaceScores(Scores):
     ) -> None:
         super().__init__(num_classes, variance, ridge)
         self.basis, self._populations = basis, populations
-        self._cores = np.zeros((num_classes, len(basis), len(basis)), basis.dtype)
-        self._sizes = self._steps(np.sqrt(np.outer(populations, populations)))
+        self._kets = with_precision(basis, np.float32)
+        self._bras = self._kets.conj().T
+        self._cores = np.zeros((num_classes, len(basis), len(basis)), self._kets.dtype)
+        self._sizes = self._steps(np.sqrt(np.outer(populations, populations))).astype(np.float32)
         self._adam = Adam(shared=0)
 
-    def _low_rank(self, even: Array, contrast: float) -> LowRankEffects:
-        outside = even + contrast * self.offsets
-        cores = contrast * self._cores
-        np.einsum("kaa->ka", cores)[...] += outside[:, None]
-        return LowRankEffects(self.basis, cores, outside)
-
     def effects(self) -> Effects:
-        return self._low_rank(1 / len(self.offsets), 1.0)
+        return self._exact(np.full(len(self.offsets), 1 / len(self.offsets)), 1.0)
+
+    def rough_effects(self) -> Effects:
+        outside = self.offsets + 1 / len(self.offsets)
+        return _RoughEffects(self._kets, self._bras, self._cores, outside)
+
+    @property
+    def _exact_cores(self) -> Array:
+        """The W_k in double precision, Hermitian and with a sum of zero."""
+        cores = self._cores.astype(self.basis.dtype)
+        return hermitian_part(cores - cores.mean(axis=0))
+
+    def _exact(self, even: Array, contrast: float) -> LowRankEffects:
+        outside = even + contrast * (self.offsets - self.offsets.mean())
+        cores = contrast * self._exact_cores + outside[:, None, None] * np.eye(len(self.basis))
+        return LowRankEffects(self.basis, cores, outside)
 
     def descend(self, gradient: Sums, rate: float) -> None:
         # The gradients sum to zero over the classes, so the last is not computed.
-        slopes = sum(weighted_sums(self._inside(states), c[:, :-2]) for states, c in gradient)
-        slopes = np.concatenate([slopes, -np.sum(slopes, axis=0, keepdims=True)])
+        slopes = np.zeros_like(self._cores)
+        for states, coefficients in gradient:
+            inside = with_precision(states, np.float32)
+            inside = (
+                inside @ self._bras if states.ndim == 2 else self._bras.T @ inside @ self._kets.T
+            )
+            slopes[:-1] += weighted_sums(inside, coefficients[:, :-2].astype(np.float32))
+        slopes[-1] = -slopes[:-1].sum(axis=0)
         step = rate * self._sizes * self._adam.step(slopes + 2 * self.ridge * self._cores)
         self._cores -= step
         self.offsets += np.einsum("kaa,a->k", step, self._populations).real
 
-    def _inside(self, states: Array) -> Array:
-        if states.ndim == 2:
-            return product(states.conj(), self.basis.T).conj()
-        return self.basis.conj() @ states @ self.basis.T
-
     def penalty(self) -> float:
-        traces = np.einsum("kaa->k", self._cores).real
-        return float(intensities(self._cores).sum() - traces @ traces / self.basis.shape[1])
+        cores = self._exact_cores
+        traces = np.einsum("kaa->k", cores).real
+        return float(intensities(cores).sum() - traces @ traces / self.basis.shape[1])
 
     def lowest(self) -> Array:
-        # Rounding must leave the effects Hermitian, and their sum the identity.
-        self._cores = hermitian_part(self._cores - self._cores.mean(axis=0))
-        self.offsets -= self.offsets.mean()
-        least = np.linalg.eigvalsh(self._cores)[:, 0]
-        return self.offsets + (np.minimum(least, 0) if self._is_partial else least)
-
-    @property
-    def _is_partial(self) -> bool:
-        return bool(len(self.basis) < self.basis.shape[1])
+        least = np.linalg.eigvalsh(self._exact_cores)[:, 0]
+        if len(self.basis) < self.basis.shape[1]:
+            least = np.minimum(least, 0)
+        return least + self.offsets - self.offsets.mean()
 
     def measurement(self, even: Array, contrast: float) -> Effects:
-        effects = self._low_rank(even, contrast)
+        effects = self._exact(even, contrast)
         if 2 * effects.rank < effects.dim:
             return effects
         return DenseEffects(lifted(effects.cores, self.basis.T, effects.outside))
+
+
+class _RoughEffects(Effects):
+    """outside[k]·I + `cores[k]` on the rows `kets`, read in single precision.
+
+    The cores sum to zero, so the last is never applied. `bras` is the adjoint of `kets`.
+    """
+
+    batch_rows = 64
+
+    def __init__(self, kets: Array, bras: Array, cores: Array, outside: Array) -> None:
+        self._kets, self._bras, self._cores, self._outside = kets, bras, cores, outside
+        self.num_classes, self.dim = len(cores), kets.shape[1]
+
+    def linearize(self, vectors: Array) -> tuple[Array, Pullback]:
+        inside = with_precision(vectors, np.float32) @ self._bras
+        images = inside @ self._cores[:-1].swapaxes(1, 2)
+        values = real_dot(inside, images).T
+
+        def pull(coefficients: Array) -> Array:
+            factors = (coefficients[:, :-1] - coefficients[:, -1:]).astype(np.float32)
+            rows = (factors.T[:, :, None] * images).sum(axis=0) @ self._kets
+            return rows + (coefficients @ self._outside)[:, None] * vectors
+
+        lengths = real_dot(vectors, vectors)[:, None]
+        return np.column_stack([values, -values.sum(axis=1)]) + lengths * self._outside, pull
+
+    @cached_property
+    def _exact(self) -> LowRankEffects:
+        shifts = self._outside[:, None, None] * np.eye(len(self._kets))
+        return LowRankEffects(self._kets, self._cores + shifts, self._outside)
+
+    def spectrum(self, coefficients: Array) -> Spectrum:
+        return self._exact.spectrum(coefficients)
+
+    def mixed(self, matrix: Array) -> Effects:
+        return self._exact.mixed(matrix)
+
+    def mean_eigenvalues(self) -> Array:
+        return self._exact.mean_eigenvalues()

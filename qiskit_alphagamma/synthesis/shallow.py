@@ -72,7 +72,7 @@ class ShallowSynthesizer:
         vectors, coefficients = as_vectors(operators, np.eye(len(operators)))
         vectors = vectors if basis is None else vectors @ basis
         axes = self._axes(max(self._count, _LEAST_STARTS), vectors)
-        tables, value = np.zeros((len(axes.bases.angles), len(operators), vectors.shape[1])), -1.0
+        tables, value = np.zeros((len(axes.angles), len(operators), vectors.shape[1])), -1.0
         for step in progress_bar("fit", _STEPS, self._progress, range(_STEPS)):
             populations, torques = axes.slopes(tables, [(vectors, coefficients)])
             top = populations.max(axis=1, keepdims=True)
@@ -81,7 +81,7 @@ class ShallowSynthesizer:
             reached = (tables * populations).sum(axis=(1, 2))
             if reached.max() > value:
                 value, chosen = float(reached.max()), [reached.argmax()]
-                best = ProductEffects(axes.bases.angles[chosen], np.ones(1), tables[chosen])
+                best = ProductEffects(axes.angles[chosen], np.ones(1), tables[chosen])
             axes.climb(torques, falling_rate(step, _STEPS))
         return best, value
 
@@ -106,7 +106,7 @@ class ShallowSynthesizer:
         table_adam, share_adam, value = Adam(shared=1), Adam(shared=0), -np.inf
         for step in progress_bar("fit", _STEPS, self._progress, range(_STEPS)):
             shares, rate = softmax(logits), falling_rate(step, _STEPS)
-            effects = ProductEffects(axes.bases.angles, shares, tables)
+            effects = ProductEffects(axes.angles, shares, tables)
             losses = margin.losses(effects.probabilities(states))
             if (reached := margin.target - float(weights @ losses.max(axis=1))) > value:
                 best, value = effects, reached

@@ -51,19 +51,26 @@ def _objective(effects, states, labels, weights, target):
     return weights @ capped, constraints
 
 
-def choi_optimum(states, labels, weights, effects, alpha, gamma, *, qubits=None, target=None):
-    """The optimum for a channel on `qubits` between `states` and `effects`; -inf if infeasible."""
+def feasible_effects(effects, alpha, gamma, qubits=None):
+    """E†(effects) for an unknown (α, γ) channel on `qubits`, moved lowest; and its constraints."""
     qubits = range(len(effects[0]).bit_length() - 1) if qubits is None else qubits
-    states = np.stack([_reordered(DensityMatrix(state).data, qubits) for state in states])
     dim = 2 ** len(qubits)
     choi = cp.Variable((dim**2, dim**2), hermitian=True)
     pulled = [_heisenberg(choi, _reordered(effect, qubits), dim) for effect in effects]
-    objective, constraints = _objective(pulled, states, labels, weights, target)
-    constraints += [
+    return pulled, [
         choi >> (1 - alpha) / dim * np.eye(dim**2),
         _heisenberg(choi, np.eye(dim), dim) == np.eye(dim),
         *(effect >> gamma * np.eye(effect.shape[0]) for effect in pulled),
     ]
+
+
+def choi_optimum(states, labels, weights, effects, alpha, gamma, *, qubits=None, target=None):
+    """The optimum for a channel on `qubits` between `states` and `effects`; -inf if infeasible."""
+    qubits = range(len(effects[0]).bit_length() - 1) if qubits is None else qubits
+    states = np.stack([_reordered(DensityMatrix(state).data, qubits) for state in states])
+    pulled, feasible = feasible_effects(effects, alpha, gamma, qubits)
+    objective, constraints = _objective(pulled, states, labels, weights, target)
+    constraints += feasible
     problem = cp.Problem(cp.Maximize(objective), constraints)
     problem.solve(solver="SCS", eps=3e-8, scale=0.01, max_iters=200_000)
     assert problem.status in ("optimal", "infeasible")
