@@ -11,7 +11,7 @@ from qiskit import QuantumCircuit
 from qiskit.circuit import Parameter
 from qiskit_aer.noise import NoiseModel
 
-from .classifiers.base import Classifier
+from .classifiers.base import Classifier, wrong_kind
 from .classifiers.labels import check_classes
 from .classifiers.model import Model
 from .classifiers.noise import AttachedNoise, attach
@@ -337,10 +337,7 @@ def from_specification(
 
 def specification_of(clf: Any) -> Specification:
     if not isinstance(clf, QuantumClassifier):
-        raise TypeError(
-            f"clf must be a QuantumClassifier, got {type(clf).__name__}. Import other models with "
-            "QuantumClassifier.from_qiskit_ml or .from_circuit."
-        )
+        raise wrong_kind(clf)
     return clf._specification
 
 

@@ -33,6 +33,7 @@ class OneVsOneClassifier(Classifier):
     _scales: Array
     #: The source's `decision_function_shape`.
     _shape: str
+    _remedy = "A vote is not one measurement. Its method pair gives the classifier of two labels."
 
     @property
     def classes(self) -> Array:

@@ -150,3 +150,27 @@ def test_verify():
     assert (nearest[found.robust] > 0.101).all()
     assert ((oracle.predict(kernel(states(found.inputs), fitted)) != y) == found.broken).all()
     assert ag.verify(clf, X, y, 9, scale=[0, 0]).robust.all()
+
+
+def test_an_audit_compares_the_vote_with_its_noise_and_with_other_classifiers():
+    clf, (X, y, _) = case(3)[0], samples(3, False)
+    other = ag.QuantumClassifier(
+        FEATURE_MAP, readout=ag.Readout.qubits([0, 1], 3), classes=list("edb")
+    )
+    options = {"budgets": [0.01, 0.1], "held_out": (X, y), "noise": ag.DepolarizingChannel(0.3, 2)}
+    report = ag.audit(clf, X, y, defences={"other": other}, **options)
+    assert list(report.defences) == ["as given", "your noise", "other"]
+    assert (report.defences["other"].correct == (other.predict(X) == y)).all()
+    given = report.defences["as given"]
+    assert (given.attacked[2] == ~ag.pgd(clf, X, y, 0.1).success).all()
+    assert given.survives["certified"][1].any()
+    assert "OneVsOneClassifier" in str(report)
+
+    for defences, cause in (
+        ({"as given": other}, "other rows"),
+        ({"pair": clf.pair("b", "d")}, "classes"),
+    ):
+        with pytest.raises(ValueError, match=cause):
+            ag.audit(clf, X, y, defences=defences, **options)
+    with pytest.raises(TypeError, match="pair"):
+        ag.privacy_loss(clf, 0.1)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import platform
+from collections.abc import Mapping
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -11,28 +12,30 @@ import numpy as np
 
 from ..arguments import check_number, check_option, check_seed
 from ..certificates.certify import METRICS, require_metric
-from ..classifier import QuantumClassifier, model_of, specification_of
-from ..classifiers.base import as_classifier
+from ..classifier import QuantumClassifier, model_of
+from ..classifiers.base import Classifier, as_classifier, scorer_of
 from ..classifiers.threat import NORMS, Threat
 from ..operators.arrays import Array, frozen
 from .data_split import DataSplit, split_data
 from .findings import findings
+from .given_rows import check_defences, with_rows, without_channels
 from .jobs import check_jobs, run_jobs
 from .lineup import line_up, named_noise
-from .measuring import AuditSettings, DefenceResult
+from .measuring import AuditSettings, DefenceResult, has_certificates
 from .report.report import AuditReport
 
 _PACKAGES = "qiskit-alphagamma", "qiskit", "qiskit-aer", "numpy", "scipy", "numba"
 
 
 def audit(
-    clf: QuantumClassifier,
+    clf: Classifier,
     X: Any,
     y: Any,
     *,
     held_out: tuple[Any, Any] | None = None,
     test_size: float = 0.5,
     noise: Any = None,
+    defences: Mapping[str, Classifier] | None = None,
     alpha: float | None = None,
     gamma: float | None = None,
     order: str = "post",
@@ -54,13 +57,15 @@ def audit(
 
     Args:
         clf: The classifier, with any noise that it has anyway. Without weights, it is first trained
-            on the fitting part, with the defaults of :func:`train`.
+            on the fitting part, with the defaults of :func:`train`. A classifier that is not a
+            `QuantumClassifier` gets no channels, and is compared with ``noise`` and ``defences``.
         X: Features or states.
         y: Their labels.
         held_out: ``(X_test, y_test)`` to report on. All of ``X`` is then fitted. Pass it for a
             trained classifier, whose training data a random split would report on.
         test_size: Without ``held_out``, the share of each class that is held out.
         noise: Anything that ``with_noise`` takes, a list of such, or a mapping from names to such.
+        defences: More classifiers by name, of any kind, each judged against ``clf``.
         alpha: The α to match. By default the least that raises no floor above the given ``gamma``,
             or else that of the first ``noise``. With neither it is 0.7, or more for a readout that
             favours a class.
@@ -88,7 +93,8 @@ def audit(
     clf, seed = as_classifier(clf), check_seed(seed)
     check_jobs(n_jobs)
     if metric is None:
-        metric = "linf" if specification_of(clf).encoding.num_features else "infidelity"
+        takes_states = isinstance(clf, QuantumClassifier) and clf.num_features is None
+        metric = "infidelity" if takes_states else "linf"
     shared = AuditSettings(
         check_option("metric", metric, METRICS),
         bounds,
@@ -100,23 +106,39 @@ def audit(
     split = split_data(
         clf, X, y, held_out=held_out, test_size=test_size, seed=seed, progress=progress
     )
-    require_metric(model_of(split.clf), metric, "audit")
+    given = check_defences(defences, split.clf, X)
+    for each in (split.clf, *given.values()):
+        if isinstance(each, QuantumClassifier):
+            require_metric(model_of(each), metric, "audit")
+        elif metric not in NORMS and not has_certificates(each):
+            raise ValueError(f'A {type(each).__name__} has no states. Pass metric="linf" or "l2".')
     if bounds is not None:
         if metric not in NORMS:
             raise ValueError(f"bounds limit features, and metric={metric!r} has none. Drop them.")
-        threat = Threat.check(model_of(split.clf), X, metric, bounds=bounds)
+        threat = Threat.check(scorer_of(split.clf), X, metric, bounds=bounds)
         # The parts of the data are plain rows, without X's names or shape.
         shared = replace(shared, bounds=(threat.low, threat.high))
-    lineup = line_up(split, own_noise, alpha, gamma, {"order": order, "qubits": qubits})
+    if isinstance(split.clf, QuantumClassifier):
+        lineup = line_up(split, own_noise, alpha, gamma, {"order": order, "qubits": qubits})
+        matched = {
+            "matched α": f"{lineup.alpha:.4g}",
+            "matched γ": f"{lineup.gamma:.4g}",
+            "optimal channels": f"{order}, on {'all qubits' if qubits is None else qubits}",
+        }
+    else:
+        options = {"alpha": alpha, "gamma": gamma, "qubits": qubits}
+        passed = [name for name, value in options.items() if value is not None]
+        lineup = without_channels(split.clf, own_noise, passed + ["order"] * (order != "post"))
+        matched = {}
+    lineup = with_rows(lineup, given)
     if budgets is None:
         budgets = shared.choose_budgets(lineup.defences, split.fitting)
     job = partial(shared.measure, data=split.held_out, budgets=budgets)
     results = run_jobs(job, lineup.defences, name="audit", n_jobs=n_jobs, progress=progress)
     labels = frozen(split.held_out.labels)
-    settings = _describe(split) | {
-        "matched α": f"{lineup.alpha:.4g}",
-        "matched γ": f"{lineup.gamma:.4g}",
-        "optimal channels": f"{order}, on {'all qubits' if qubits is None else qubits}",
+    settings = {
+        **_describe(split),
+        **matched,
         "metric": metric,
         "feature bounds": "none" if bounds is None else str([_brief(b) for b in shared.bounds]),
         "trace distance for ε": f"{shared.distance:g}",
@@ -130,8 +152,8 @@ def audit(
         labels,
         shared.confidence,
         shared.distance,
-        findings(results, labels, budgets, shared.confidence),
-        (*_caveats(split, results[0], metric, was_split=held_out is None), *lineup.notes),
+        findings(results, labels, budgets, shared.confidence, given),
+        (*_caveats(split, results, metric, was_split=held_out is None), *lineup.notes),
         settings,
         _versions(),
     )
@@ -150,46 +172,63 @@ def _brief(values: Array) -> Any:
 
 
 def _describe(split: DataSplit) -> dict[str, str]:
-    clf, names = split.clf, specification_of(split.clf).feature_names
-    inputs = "states" if clf.num_features is None else f"{clf.num_features} features"
+    clf, scorer = split.clf, scorer_of(split.clf)
+    inputs = "states" if scorer.num_features is None else f"{scorer.num_features} features"
     origin = "trained on the fitting part" if split.trained_here else "as given"
+    kind, noise, names = type(clf).__name__, {}, scorer.feature_names
+    if isinstance(clf, QuantumClassifier):
+        kind = f"{clf.num_qubits} qubits, {len(clf.weight_params)} weights"
+        noise = {"own noise": ", ".join(type(each.noise).__name__ for each in clf.noise) or "none"}
     return {
-        "classifier": f"{clf.num_qubits} qubits, {len(clf.weight_params)} weights, {origin}",
+        "classifier": f"{kind}, {origin}",
         "inputs": inputs if names is None else f"{inputs}: {', '.join(names)}",
         "classes": ", ".join(map(str, clf.classes.tolist())),
-        "own noise": ", ".join(type(each.noise).__name__ for each in clf.noise) or "none",
+        **noise,
         "samples": f"{len(split.fitting)} fitted, {len(split.held_out)} held out",
     }
 
 
 def _caveats(
-    split: DataSplit, baseline: DefenceResult, metric: str, *, was_split: bool
+    split: DataSplit, results: list[DefenceResult], metric: str, *, was_split: bool
 ) -> list[str]:
-    clf, model = split.clf, model_of(split.clf)
-    means = model.measurement.mean_eigenvalues()
+    clf, baseline = split.clf, results[0]
+    is_one_measurement = isinstance(clf, QuantumClassifier)
+    unproved = [result.name for result in results if not has_certificates(result.classifier)]
     cases = {
         "The classifier came trained, so its training data may overlap the held-out part, which "
         "would flatter it. Pass held_out=(X_test, y_test) to rule that out.": (
-            was_split and not split.trained_here and len(clf.weight_params) > 0
+            was_split and not split.trained_here and _holds_training(clf)
         ),
         "FGSM and PGD change features, so they have no meaning for a distance between states. "
         + (
             "The infidelity radii are exact: certified accuracy is that under the best attack."
-            if metric == "infidelity"
+            if metric == "infidelity" and is_one_measurement
             else "Certified accuracy is a lower bound."
         ): metric not in NORMS,
-        "The circuit re-uploads its features, so there is no single input state, and α, γ and ε "
-        "of the whole classifier have no meaning.": model.encoding.uses_weights,
         "The certificate is loose for this circuit: at the least budget it proves under half of "
         "what PGD leaves. Pass smaller budgets, or use verify to decide more samples at one.": (
-            baseline.survives["certified"][1].sum() < baseline.attacked[1].sum() / 2
+            baseline.name not in unproved
+            and baseline.survives["certified"][1].sum() < baseline.attacked[1].sum() / 2
         ),
-        "The classifier has noise of its own, which stays in every row.": bool(clf.noise),
-        "The readout favours some classes, and so does depolarizing noise. The optimal channels "
-        "raise every floor to the highest, so they reach a larger γ and a smaller α than the "
-        "matched ones.": np.ptp(means) > 1e-9,
+        f"Only the smoothing of a network can be certified, so the radii of {', '.join(unproved)} "
+        "are 0.": bool(unproved),
     }
+    if isinstance(clf, QuantumClassifier):
+        model = model_of(clf)
+        cases |= {
+            "The circuit re-uploads its features, so there is no single input state, and α, γ and "
+            "ε of the whole classifier have no meaning.": model.encoding.uses_weights,
+            "The classifier has noise of its own, which stays in every row.": bool(clf.noise),
+            "The readout favours some classes, and so does depolarizing noise. The optimal "
+            "channels raise every floor to the highest, so they reach a larger γ and a smaller α "
+            "than the matched ones.": np.ptp(model.measurement.mean_eigenvalues()) > 1e-9,
+        }
     return [note for note, applies in cases.items() if applies]
+
+
+def _holds_training(clf: Classifier) -> bool:
+    """A kernel classifier has no weights, but was fitted all the same: its readout is joint."""
+    return not isinstance(clf, QuantumClassifier) or bool(clf.weight_params or clf.readout.joint)
 
 
 def _versions() -> dict[str, str]:

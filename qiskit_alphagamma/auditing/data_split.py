@@ -6,9 +6,10 @@ from typing import Any
 import numpy as np
 
 from ..arguments import check_number
-from ..classifier import QuantumClassifier, model_of, specification_of, updated
-from ..classifiers.base import label_indices
+from ..classifier import QuantumClassifier, model_of, updated
+from ..classifiers.base import Classifier, label_indices, scorer_of
 from ..defences.training import train
+from ..inputs import check_columns
 from ..operators.arrays import Array
 
 
@@ -21,8 +22,8 @@ class LabelledData:
     indices: Array
 
     @classmethod
-    def check(cls, clf: QuantumClassifier, X: Any, y: Any) -> "LabelledData":
-        inputs = model_of(clf).check_inputs(X)
+    def check(cls, clf: Classifier, X: Any, y: Any) -> "LabelledData":
+        inputs = scorer_of(clf).check_inputs(X)
         indices = label_indices(clf, y, len(inputs))
         return cls(inputs, clf.classes[indices], indices)
 
@@ -37,14 +38,14 @@ class LabelledData:
 class DataSplit:
     """`trained_here` says whether the weights of `clf` were fitted to `fitting` alone."""
 
-    clf: QuantumClassifier
+    clf: Any
     fitting: LabelledData
     held_out: LabelledData
     trained_here: bool
 
 
 def split_data(
-    clf: QuantumClassifier,
+    clf: Any,
     X: Any,
     y: Any,
     *,
@@ -55,16 +56,17 @@ def split_data(
 ) -> DataSplit:
     """Split the data unless `held_out` is given, and train `clf` if it has no weights."""
     test_size = check_number("test_size", test_size, 0, 1, open_low=True, open_high=True)
-    if untrained := specification_of(clf).weights is None:
+    if untrained := isinstance(clf, QuantumClassifier) and clf.weights is None:
         # With no epoch, this only draws weights and names the classes and the features.
         clf = train(clf, X, y, epochs=0, seed=seed)
-    else:
-        # The held-out columns are checked against these.
+    elif isinstance(clf, QuantumClassifier):
         clf = updated(clf, feature_names=model_of(clf).columns(X))
     given = LabelledData.check(clf, X, y)
     if held_out is None:
         fitting, testing = _split(given, clf.classes, test_size, seed)
     elif isinstance(held_out, tuple | list) and len(held_out) == 2:
+        scorer = scorer_of(clf)
+        check_columns(held_out[0], scorer.num_features, scorer.columns(X))
         fitting, testing = given, LabelledData.check(clf, *held_out)
     else:
         raise TypeError(

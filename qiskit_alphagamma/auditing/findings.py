@@ -1,6 +1,6 @@
 """What the results of an audit say, in sentences."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 
 import numpy as np
 
@@ -10,14 +10,23 @@ from .measuring import DefenceResult
 
 
 def findings(
-    results: Sequence[DefenceResult], labels: Array, budgets: Array, confidence: float
+    results: Sequence[DefenceResult],
+    labels: Array,
+    budgets: Array,
+    confidence: float,
+    given: Collection[str] = (),
 ) -> tuple[str, ...]:
-    """A verdict on each defence against its reference, after any that merely guess."""
+    """A verdict on each defence against its reference, after any that merely guess.
+
+    Those named in `given` are the user's classifiers, which may differ by more than noise.
+    """
     by_name = {result.name: result for result in results}
     guessing = np.unique(labels, return_counts=True)[1].max() / len(labels)
     weak = [result.name for result in results if result.correct.mean() <= guessing]
     verdicts = [
-        _verdict(result, by_name[result.reference], budgets, confidence, guessing)
+        _verdict(
+            result, by_name[result.reference], budgets, confidence, guessing, result.name in given
+        )
         + " It is no defence: it does no better than a guess." * (result.name in weak)
         for result in results
         if result.reference is not None
@@ -35,8 +44,9 @@ def _verdict(
     budgets: Array,
     confidence: float,
     guessing: float,
+    is_given: bool,
 ) -> str:
-    cause = "refitting the measurement" if result.is_control else "the noise"
+    cause = "refitting the measurement" if result.is_control else "it" if is_given else "the noise"
     found = changes(result, reference, confidence)
     sentences = [
         f"{result.name}, against {reference.name}: {cause} "
@@ -105,6 +115,6 @@ def _price(result: DefenceResult, reference: DefenceResult) -> str:
             ("the ε of an answer", reference.answer_epsilon, result.answer_epsilon, ".3g"),
             ("the shots of an answer", reference.shots, result.shots, ".6g"),
         )
-        if not np.isclose(before, after, rtol=1e-3, equal_nan=True)
+        if not np.isclose(before, after, rtol=1e-3) and not np.isnan([before, after]).any()
     ]
     return f"It takes {', and '.join(moves)}." if moves else ""

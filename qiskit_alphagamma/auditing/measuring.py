@@ -11,11 +11,14 @@ import numpy as np
 from ..attacks.evasion import fgsm, pgd
 from ..certificates.certify import certify
 from ..classifier import QuantumClassifier, model_of
+from ..classifiers.base import Classifier, label_indices, scorer_of
 from ..classifiers.threat import NORMS
+from ..one_vs_one import OneVsOneClassifier
 from ..operators.arrays import Array, frozen, leads
 from ..operators.tolerances import TIE_TOLERANCE
 from ..privacy.characterization import characterize
 from ..privacy.loss import privacy_loss
+from ..smoothing.smoothed import SmoothedClassifier
 from ..statistics import median_shots, top_two
 from .data_split import LabelledData
 from .lineup import Defence
@@ -26,6 +29,10 @@ _PROBES, _BROKEN_SHARE = 64, 0.75
 _SEARCHED, _HALVINGS = (2.0**-22, 4.0), 7
 _SHORT_ATTACK = {"steps": 6, "restarts": 1}
 _BUDGET_STEPS = 8
+
+
+def has_certificates(clf: Classifier) -> bool:
+    return isinstance(clf, QuantumClassifier | OneVsOneClassifier | SmoothedClassifier)
 
 
 def answer_epsilon(epsilon: Array | float, shots: Array | float) -> Array:
@@ -47,7 +54,8 @@ class DefenceResult:
             at each budget, shape (budgets, N). The attacks are missing where the metric is one of
             states.
         radius: Each sample's certified radius; 0 where it is not correct.
-        alpha: α of the whole noisy classifier. NaN with re-uploading, as are the next two.
+        alpha: α of the whole noisy classifier. NaN with re-uploading, as are the next two; all that
+            follows is NaN for a classifier that is not one measurement.
         gamma: Its γ.
         epsilon: The exact privacy loss of one shot, at the audit's ``distance``. One shot is seldom
             a usable answer: see ``answer_epsilon``.
@@ -57,7 +65,7 @@ class DefenceResult:
     """
 
     name: str
-    classifier: QuantumClassifier
+    classifier: Classifier
     reference: str | None
     is_control: bool
     correct: Array
@@ -91,10 +99,11 @@ class AuditSettings:
     seed: int
 
     def measure(self, defence: Defence, data: LabelledData, budgets: Array) -> DefenceResult:
-        clf, model = defence.clf, model_of(defence.clf)
-        probabilities = model.probabilities(data.inputs)
-        correct = leads(probabilities, data.indices) > TIE_TOLERANCE
-        radius = certify(clf, data.inputs, data.labels, metric=self.metric, work=0).radius
+        clf, indices = defence.clf, label_indices(defence.clf, data.labels, len(data))
+        probabilities = scorer_of(clf).probabilities(data.inputs)
+        correct, radius = leads(probabilities, indices) > TIE_TOLERANCE, frozen(np.zeros(len(data)))
+        if has_certificates(clf):
+            radius = certify(clf, data.inputs, data.labels, metric=self.metric, work=0).radius
         survives = {}
         if self.metric in NORMS:
             arguments = clf, data.inputs, data.labels, budgets
@@ -103,10 +112,13 @@ class AuditSettings:
             survives["pgd"] = ~pgd(*arguments, **threat, seed=self.seed).success
         # At budget 0 there is nothing to bound, however loose the certificate is.
         survives["certified"] = np.where(budgets[:, None] > 0, radius > budgets[:, None], correct)
-        alpha = gamma = epsilon = math.nan
-        if not model.encoding.uses_weights:
-            noise, epsilon = characterize(clf), privacy_loss(clf, self.distance).epsilon
-            alpha, gamma = noise.alpha, noise.gamma
+        alpha = gamma = epsilon = shots = shot_accuracy = math.nan
+        if isinstance(clf, QuantumClassifier):
+            shots = float(median_shots(top_two(probabilities), clf.num_classes, self.confidence))
+            shot_accuracy = float(probabilities[np.arange(len(data)), indices].mean())
+            if not model_of(clf).encoding.uses_weights:
+                noise, epsilon = characterize(clf), privacy_loss(clf, self.distance).epsilon
+                alpha, gamma = noise.alpha, noise.gamma
         return DefenceResult(
             defence.name,
             clf,
@@ -118,8 +130,8 @@ class AuditSettings:
             alpha,
             gamma,
             epsilon,
-            float(median_shots(top_two(probabilities), clf.num_classes, self.confidence)),
-            float(probabilities[np.arange(len(data)), data.indices].mean()),
+            shots,
+            shot_accuracy,
         )
 
     def choose_budgets(self, defences: list[Defence], fitting: LabelledData) -> Array:
@@ -133,12 +145,12 @@ class AuditSettings:
         budgets = np.array([float(f"{i * step:.3g}") for i in range(math.ceil(end / step) + 1)])
         return budgets if self.metric in NORMS else budgets[budgets <= 1]
 
-    def _certified_end(self, clf: QuantumClassifier, probes: LabelledData) -> float | None:
+    def _certified_end(self, clf: Classifier, probes: LabelledData) -> float | None:
         radius = certify(clf, probes.inputs, probes.labels, metric=self.metric, work=0).radius
         radius = radius[(radius > 0) & np.isfinite(radius)]
         return float(np.quantile(radius, _BROKEN_SHARE)) if len(radius) else None
 
-    def _attacked_end(self, clf: QuantumClassifier, probes: LabelledData) -> float | None:
+    def _attacked_end(self, clf: Classifier, probes: LabelledData) -> float | None:
         """Bisect on the logarithm of the budget, with a short attack."""
 
         def accuracy(budget: float) -> Any:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 
@@ -15,6 +15,12 @@ from .scorer import Scorer, cross_entropy_cotangent
 
 class Classifier(ABC):
     """The base of every classifier here, and what the attacks take."""
+
+    #: What to tell a user who passes this kind where only a `QuantumClassifier` will do.
+    _remedy: ClassVar[str] = (
+        "Import other models with QuantumClassifier.from_qiskit_ml, .from_pennylane or "
+        ".from_circuit, or with from_torch."
+    )
 
     @property
     @abstractmethod
@@ -72,13 +78,16 @@ def as_classifier(clf: Any) -> Any:
     return clf
 
 
+def wrong_kind(clf: Any) -> TypeError:
+    """The error of a function that cannot take `clf`."""
+    remedy = clf._remedy if isinstance(clf, Classifier) else Classifier._remedy
+    return TypeError(f"clf must be a QuantumClassifier, got {type(clf).__name__}. {remedy}")
+
+
 def scorer_of(clf: Any) -> Scorer:
     """The numerical side of any classifier."""
     if not isinstance(clf, Classifier):
-        raise TypeError(
-            f"clf must be a QuantumClassifier, got {type(clf).__name__}. Import other models with "
-            "QuantumClassifier.from_qiskit_ml or .from_circuit."
-        )
+        raise wrong_kind(clf)
     return clf._scorer
 
 

@@ -173,6 +173,11 @@ class NetworkModule(torch.nn.Module):  # type: ignore[misc]
 class TorchClassifier(Classifier):
     """What `from_torch` returns: a frozen copy of a network, to attack, defend and audit."""
 
+    _remedy = (
+        "A network can be attacked, smoothed, defended and audited. Certify smooth(clf, sigma), "
+        "and save the module's state_dict with PyTorch."
+    )
+
     def __init__(self, network: Network, classes: Any) -> None:
         count = network.num_classes
         self._network = network

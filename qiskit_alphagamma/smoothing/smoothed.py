@@ -39,6 +39,7 @@ class SmoothedClassifier(Classifier):
     _noise: FeatureNoise
     draws: int
     seed: int
+    _remedy = "Its attribute base is the classifier that votes."
 
     @property
     def sigma(self) -> float:

@@ -13,6 +13,7 @@ from zipfile import ZipFile
 
 from ..arguments import check_path
 from ..classifier import QuantumClassifier
+from ..classifiers.base import Classifier, wrong_kind
 from ..execution.deployment.deployment import Deployment
 from ..one_vs_one import OneVsOneClassifier
 from ..smoothing.smoothed import SmoothedClassifier
@@ -84,6 +85,8 @@ def _describe(writer: Writer, obj: Any) -> Record:
         return {"smoothed": describe_smoothing(writer, obj) | _describe(writer, obj.base)}
     if isinstance(obj, Deployment):
         return {"deployment": describe_deployment(writer, obj) | _describe(writer, obj.source)}
+    if isinstance(obj, Classifier):
+        raise wrong_kind(obj)
     return {"channel": write_noise(writer, obj)}
 
 

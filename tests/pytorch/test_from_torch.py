@@ -92,6 +92,29 @@ def test_images_are_attacked_in_their_own_shape(rng, side):
         clf.predict(X.transpose(0, 2, 3, 1))
 
 
+def test_a_network_is_smoothed_and_audited(rng, tmp_path):
+    clf, X = ag.from_torch(Convolutional(), classes=["cat", "dog"]), rng.random((6, 1, 6, 6))
+    y, smoothed = clf.predict(X), ag.smooth(clf, 0.05, draws=32)
+    options = {"metric": "l2", "budgets": [0.02, 0.6], "bounds": (0, 1), "held_out": (X, y)}
+    report = ag.audit(clf, X, y, defences={"smoothed": smoothed}, **options)
+    plain, proved = (report.defences[name] for name in ("as given", "smoothed"))
+    attack = ag.pgd(clf, X, y, 0.6, norm="l2", bounds=(0, 1))
+    assert attack.success.any()
+    assert (plain.attacked[2] == ~attack.success).all()
+    assert not plain.radius.any()
+    assert proved.survives["certified"][1].any()
+    assert (proved.attacked >= proved.survives["certified"]).all()
+    assert report.to_frame()[["alpha", "epsilon", "shots"]].isna().all(axis=None)
+    report.to_html(tmp_path / "audit.html")
+
+    with pytest.raises(ValueError, match="alpha"):
+        ag.audit(clf, X, y, alpha=0.5, **options)
+    with pytest.raises(TypeError, match="smooth"):
+        ag.certify(clf, X, y, metric="l2")
+    with pytest.raises(TypeError, match="state_dict"):
+        ag.save(smoothed, tmp_path / "network.ag")
+
+
 def test_the_import_is_a_copy(rng):
     source, X = NETWORKS["observables"](), rng.normal(size=(3, 3))
     clf = ag.from_torch(source)
