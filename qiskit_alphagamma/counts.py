@@ -57,6 +57,7 @@ class Origin:
             classes=None,
             physical_qubits=tuple(range(encoding.num_qubits)),
             noise=(),
+            sums=None,
         )
         return model_of(from_specification(specification))
 

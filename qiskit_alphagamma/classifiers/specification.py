@@ -86,6 +86,12 @@ class Specification:
         model.require_affordable()
         return model
 
+    def unmeasured_ansatz(self) -> QuantumCircuit:
+        """The ansatz without the losses of phase at its end, which the model holds as stages."""
+        ansatz = self.ansatz.copy()
+        del ansatz.data[len(ansatz.data) - len(self._measured_qubits()) :]
+        return ansatz
+
     def _measured_qubits(self) -> list[int]:
         """Those that lose their phase at the ansatz's end, which is then unitary up to there."""
         ends = takewhile(

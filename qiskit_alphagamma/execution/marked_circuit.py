@@ -71,7 +71,7 @@ class MarkedCircuit:
             if not self.loaded:
                 self.encoding = self.encoding.as_gates()
         self._add_stages(self._model.pre)
-        self._add_gates(specification.ansatz)
+        self._add_gates(specification.unmeasured_ansatz())
         self._add_stages(post)
         self._gates.append(Barrier(clf.num_qubits, READOUT), self._gates.qubits)
         weights = dict(zip(clf.weight_params, self._model.weights, strict=True))

@@ -8,9 +8,13 @@ from ..classifier import QuantumClassifier, from_specification, specification_of
 from ..classifiers.noise import AttachedNoise
 from ..classifiers.readout import Readout
 from ..classifiers.specification import Specification
+from ..encodings.encoding import Encoding
 from ..encodings.linear_sums import LinearSums
+from ..encodings.preparation import PreparedEncoding
+from ..encodings.preprocessed import PreprocessedEncoding
 from ..encodings.recognition import encoding_of
 from ..one_vs_one import OneVsOneClassifier, parts_of
+from ..operators.arrays import Array
 from .archive import Reader, Record, Writer
 from .circuits import read_circuit, write_circuit
 from .effects import build_effects, describe_effects
@@ -30,6 +34,7 @@ def describe_classifier(writer: Writer, clf: QuantumClassifier) -> Record:
     return {
         "encoding": None if encoding is None else write_circuit(writer, encoding, features),
         "sums": source.sums and _describe_sums(writer, source.sums),
+        "slots": writer.array(_slots(source.encoding)),
         "preprocessing": describe_preprocessing(writer, source.encoding),
         "ansatz": write_circuit(writer, source.ansatz, clf.weight_params),
         "weights": writer.array(source.weights),
@@ -56,11 +61,19 @@ def describe_classifier(writer: Writer, clf: QuantumClassifier) -> Record:
     }
 
 
+def _slots(encoding: Encoding) -> Array | None:
+    """The amplitude of each feature, where the circuit's parameters are a preparation's angles."""
+    inner = encoding.inner if isinstance(encoding, PreprocessedEncoding) else encoding
+    return inner.slots if isinstance(inner, PreparedEncoding) else None
+
+
 def build_classifier(reader: Reader, record: Record) -> QuantumClassifier:
     index, readout, names = record["encoding"], record["readout"], record["feature_names"]
     encoding, input_params = (None, ()) if index is None else read_circuit(reader, index)
     ansatz, weight_params = read_circuit(reader, record["ansatz"])
     inner = encoding_of(encoding, input_params, weight_params, ansatz.num_qubits)
+    if record["slots"] is not None:
+        inner = PreparedEncoding(reader.array(record["slots"]), inner)
     specification = Specification(
         encoding=build_preprocessed(reader, record["preprocessing"], inner),
         ansatz=ansatz,

@@ -8,7 +8,7 @@ def _from_version_1(manifest: Record) -> None:
         matrices = classifier["readout"].pop("matrices")
         classifier["readout"]["joint"] = matrices and {"matrices": matrices}
         classifier["readout"]["score_scale"] = 1.0
-        classifier["preprocessing"] = []
+        classifier["preprocessing"], classifier["slots"] = [], None
     for noise in manifest.get("noise", ()):
         if noise["kind"] == "alpha_gamma":
             noise["feature_names"] = None

@@ -29,7 +29,7 @@ def device_model(placement: Placement, clf: QuantumClassifier) -> QuantumClassif
         readout = Readout(measured, frozen(effects.tables[0].copy()), "Z" * len(measured))
     read = () if placement.turn_params else tuple(wires[qubit] for qubit in measured)
     source, encoding = specification_of(clf), placement.encoding
-    split = split_circuit(placement.body, encoding.features, (), None, readout)
+    split = split_circuit(placement.body, encoding.features, (), None, readout, keep_sums=True)
     specification = replace(
         split,
         encoding=encoding.with_circuit(split.encoding.circuit),

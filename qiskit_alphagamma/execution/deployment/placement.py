@@ -70,6 +70,15 @@ class Placement:
         circuit.measure([self.wires[qubit] for qubit in self.measured], bits)
         return circuit
 
+    def light_cone(self) -> QuantumCircuit:
+        """The gates of `body` that can affect what is measured."""
+        reached, kept = set(self.measured), []
+        for operation, qubits in reversed(list(operations(self.body))):
+            if not reached.isdisjoint(qubits):
+                reached.update(qubits)
+                kept.append((operation, qubits))
+        return to_circuit(kept[::-1], len(self.wires))
+
     @cached_property
     def two_qubit_gates(self) -> int:
         return sum(len(item.qubits) == 2 for item in self.body.data)
@@ -145,14 +154,14 @@ def _transpiled(
 ) -> Placement:
     specification, effects = specification_of(clf), option.effects
     circuit = QuantumCircuit(option.after.num_qubits, len(option.measured))
-    ansatz = [specification.ansatz] * option.keeps_ansatz
+    ansatz = [specification.unmeasured_ansatz()] * option.keeps_ansatz
     for part in (encoding.circuit, option.before, *ansatz, option.after):
         for leaf in operations(part):
             for gate, qubits in plain_gates(*leaf, device.labels):
                 if is_channel(gate):
                     raise ValueError(
-                        "The circuit holds an error, or a measurement whose result is dropped, "
-                        "and a device has no gate for that. Attach noise with with_noise instead."
+                        "The circuit holds an error, or a measurement that later gates disturb, "
+                        "and deploy has no gates for those. Attach noise with with_noise instead."
                     )
                 circuit.append(gate, qubits, copy=False)
     weights = dict(zip(clf.weight_params, model_of(clf).weights, strict=True))

@@ -168,6 +168,36 @@ def test_raw_features_go_through_the_preprocessing(rng):
     assert chi_square_p_value(deployment.counts(result), clf.predict_proba(raw[:2])) > 1e-3
 
 
+def test_pooling_by_measurement_runs_as_controlled_gates(rng):
+    x, circuit = ParameterVector("x", 2), QuantumCircuit(2, 1)
+    circuit.ry(x[0], 0)
+    circuit.ry(x[1], 1)
+    circuit.measure(1, 0)
+    with circuit.if_test((0, 1)):
+        circuit.rx(1.1, 0)
+    clf = ag.QuantumClassifier.from_circuit(circuit, x, [], None, readout=ag.Readout.qubits([0]))
+    X = rng.normal(size=(4, 2))
+    np.testing.assert_allclose(
+        ag.deploy(clf, QUIET).classifier.predict_proba(X), clf.predict_proba(X)
+    )
+
+
+def test_angles_that_are_long_sums(rng):
+    x, circuit = ParameterVector("x", 20), QuantumCircuit(1)
+    weights, X = rng.normal(size=20), rng.normal(size=(4, 20))
+    circuit.ry(sum(float(w) * each for w, each in zip(weights, x, strict=True)), 0)
+    deployment = ag.deploy(ag.QuantumClassifier.from_circuit(circuit, x, [], None), QUIET)
+    expected = np.sin(X @ weights / 2) ** 2
+    np.testing.assert_allclose(deployment.classifier.predict_proba(X)[:, 1], expected)
+    counts = deployment.counts(
+        StatevectorSampler(seed=0).run(deployment.pubs(X, shots=999)).result()
+    )
+    np.testing.assert_allclose(counts[:, 1] / 999, expected, atol=0.06)
+    assert (
+        ag.certify_counts(counts, metric="l2", classifier=deployment.source, X=X).radius.max() > 0
+    )
+
+
 def test_a_hundred_qubits(rng, osaka):
     x, circuit = ParameterVector("x", 100), QuantumCircuit(100)
     for qubit in range(100):

@@ -53,7 +53,9 @@ def test_a_saved_deployment_and_its_model_are_the_same(rng, tmp_path, smoothed):
     clf = with_fitted(clf, X, bases=2).with_preprocessing(StandardScaler().fit(X))
     deployment = ag.deploy(ag.smooth(clf, 0.1, draws=64) if smoothed else clf, MANILA)
     ag.save(deployment, tmp_path / "deployment.ag")
+    ag.save(deployment.classifier, tmp_path / "model.ag")
     expected, X = deployment.classifier.predict_proba(X[:2]), X[:2]
+    np.testing.assert_allclose(ag.load(tmp_path / "model.ag").predict_proba(X), expected)
     for twin in (ag.load(tmp_path / "deployment.ag"), pickle.loads(pickle.dumps(deployment))):
         np.testing.assert_allclose(twin.classifier.predict_proba(X), expected)
         pubs = twin.pubs(X, shots=5, seed=0)
@@ -130,6 +132,18 @@ def test_no_attack_on_the_devices_model_breaks_a_radius_from_counts(rng, encodin
             assert attack.accuracy == 1
     halved = ag.certify_counts(counts, metric=metric, classifier=noisy, X=X, scale=2).radius
     np.testing.assert_allclose(halved, found.radius / 2, rtol=1e-6)
+
+
+def test_a_radius_follows_the_features_that_reach_the_readout():
+    """Of six rotations, three reach the qubit that is read."""
+    encoding = ag.angle_encoding(6)
+    encoding.cx([3, 5], 4)
+    clf, X = ag.QuantumClassifier(encoding, readout=ag.Readout.qubits([4])), np.zeros((1, 6))
+    deployment = ag.deploy(clf, QUIET)
+    counts = deployment.counts(all_zeros(deployment.pubs(X, shots=10**5)))
+    (radius,) = ag.certify_counts(counts, metric="linf", classifier=clf, X=X).radius
+    # Three qubits that each turn by r keep a fidelity of cos⁶(r/2), and a tie needs 1/2.
+    assert 0.97 < radius / (2 * np.arccos(0.5 ** (1 / 6))) < 1
 
 
 def test_only_the_noise_on_the_bits_gets_credit(rng):
