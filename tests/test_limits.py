@@ -3,8 +3,11 @@
 import os
 import subprocess
 import sys
+from unittest.mock import Mock
 
+import numpy as np
 import pytest
+from qiskit.quantum_info import Kraus, Statevector, random_unitary
 
 import qiskit_alphagamma as ag
 
@@ -68,6 +71,57 @@ def run(script):
 @pytest.mark.skipif(sys.platform != "linux", reason="only Linux enforces the cap")
 def test_oversized_requests_are_refused():
     run(OVERSIZED)
+
+
+WITHIN_LIMITS = """
+import resource
+import numpy as np
+from qiskit import QuantumCircuit
+from qiskit.circuit.library import PauliGate, PermutationGate
+import qiskit_alphagamma as ag
+
+resource.setrlimit(resource.RLIMIT_AS, (4 * 2**30, 4 * 2**30))
+ansatz, row = QuantumCircuit(16), np.linspace(0.2, 3, 16)
+ansatz.append(PermutationGate(np.roll(range(16), 3)), range(16))
+ansatz.append(PauliGate("I" * 16), range(16))
+found = ag.QuantumClassifier(ag.angle_encoding(16), ansatz).predict_proba(row)[0, 1]
+assert np.isclose(found, np.sin(row[13] / 2) ** 2)
+"""
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="only Linux enforces the cap")
+def test_wide_gates_take_no_matrix():
+    run(WITHIN_LIMITS)
+
+
+def test_saving_takes_less_memory_than_the_classifier(tmp_path):
+    """Qiskit allocates outside Python, so only the process's peak shows it."""
+    script = f"""
+import resource, qiskit_alphagamma as ag
+peak = lambda: resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
+ag.save(ag.QuantumClassifier(ag.amplitude_encoding(2)), {str(tmp_path / "clf.ag")!r})
+start, clf = peak(), ag.QuantumClassifier(ag.amplitude_encoding(2**15))
+built = peak()
+ag.save(clf, {str(tmp_path / "clf.ag")!r})
+assert peak() - built < (built - start) / 2, (start, built, peak())
+"""
+    run(script)
+
+
+def test_a_wide_kraus_map_is_never_diagonalised(monkeypatch):
+    """Its Choi matrix has 4096 rows, which takes LAPACK many seconds."""
+    for name in ("eigh", "eigvalsh"):
+        monkeypatch.setattr(np.linalg, name, Mock(side_effect=AssertionError))
+    turn, row = random_unitary(64, seed=0), np.arange(6.0)
+    noise, clf = (
+        Kraus([0.6 * np.eye(64), 0.8 * turn.data]),
+        ag.QuantumClassifier(ag.angle_encoding(6)),
+    )
+    with pytest.raises(ValueError, match="up to 5 qubits"):
+        ag.characterize_noise(noise, clf.readout)
+    state = Statevector(clf.encoding.assign_parameters(row))
+    expected = 0.36 * state.probabilities([0]) + 0.64 * state.evolve(turn).probabilities([0])
+    np.testing.assert_allclose(clf.with_noise(noise).predict_proba(row)[0], expected)
 
 
 def test_every_public_name_exists():

@@ -20,6 +20,7 @@ from qiskit.circuit.library import (
     get_standard_gate_name_mapping,
 )
 from qiskit.quantum_info import Operator
+from qiskit.transpiler import TranspilerError
 
 from ..aer_private import NATIVE_GATES, appended_error
 from ..operators.arrays import Qubits
@@ -121,9 +122,13 @@ def is_block(operation: Any) -> bool:
         operation.name in (COMPOSITE, *AMPLITUDE_NAMES, *NATIVE_GATES)
         or is_standard(operation)
         or isinstance(operation, ControlledGate)
-        or type(operation).__module__.startswith("qiskit.circuit.library")
+        or _is_library(operation)
         or getattr(operation, "definition", None) is None
     )
+
+
+def _is_library(operation: Any) -> bool:
+    return type(operation).__module__.startswith("qiskit.circuit.library")
 
 
 def is_channel(operation: Any) -> bool:
@@ -187,7 +192,11 @@ def expansion(operation: Any) -> QuantumCircuit:
         for qubits, matrix in factors(appended_error(operation)):
             circuit.append(Instruction("kraus", len(qubits), 0, kraus_operators(matrix)), qubits)
         return circuit
-    if not isinstance(operation, Instruction) or operation.name == "permutation":
+    if not isinstance(operation, Instruction) or (
+        _is_library(operation)
+        and operation.num_qubits > _MAX_MATRIX_QUBITS
+        and operation.definition is None
+    ):
         return _synthesized(operation)
     if (
         hasattr(operation, "__array__")
@@ -222,12 +231,18 @@ def _between_x_gates(gate: ControlledGate) -> QuantumCircuit:
 
 
 def _synthesized(operation: Any) -> QuantumCircuit:
-    """For annotated operations, Cliffords and permutations, which have no definition."""
+    """For annotated operations, Cliffords and the library's gates that have no definition."""
     circuit = QuantumCircuit(operation.num_qubits)
     if isinstance(operation, AnnotatedOperation):
         # This refuses an evolution in it, whose meaning the transpiler would choose.
         list(unwrap(operation.base_op, tuple(range(operation.base_op.num_qubits))))
     circuit.append(operation, circuit.qubits)
-    return transpile(
-        circuit, basis_gates=["u", "cx"], optimization_level=0, qubits_initially_zero=False
-    )
+    try:
+        return transpile(
+            circuit, basis_gates=["u", "cx"], optimization_level=0, qubits_initially_zero=False
+        )
+    except TranspilerError as error:
+        raise ValueError(
+            f"The instruction '{operation.name}' has no definition, and Qiskit cannot synthesize "
+            f"it on its own qubits ({error}). Transpile the circuit, and import that."
+        ) from error

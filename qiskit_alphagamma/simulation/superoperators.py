@@ -3,6 +3,7 @@
 from typing import Any
 
 import numpy as np
+from qiskit import QuantumCircuit
 from qiskit.circuit import Gate
 from qiskit.quantum_info import Choi, Kraus, Operator, Pauli, Stinespring, SuperOp
 from qiskit_aer.noise import PauliError, PauliLindbladError, QuantumError
@@ -10,6 +11,7 @@ from scipy import linalg, sparse
 
 from ..operators.arrays import Array, Qubits, qubit_count
 from ..operators.limits import MAX_DENSE_QUBITS, format_bytes
+from ..operators.registers import embed_matrices
 from .gates import Noise
 
 _TOLERANCE = 1e-8
@@ -108,18 +110,27 @@ def kraus_operators(matrix: Array) -> list[Array]:
 
 def _mixture(error: QuantumError) -> Array:
     """Aer builds a superoperator for each branch. Here, Kraus operators take one product in all."""
-    dim = 2**error.num_qubits
-    total = np.zeros((dim**2, dim**2), complex)
-    operators = []
-    for circuit, probability in zip(error.circuits, error.probabilities, strict=True):
-        if all(isinstance(item.operation, Gate) for item in circuit.data):
-            operators.append(np.sqrt(probability) * Operator(circuit).data)
-        elif (
-            len(circuit) == 1
-            and circuit[0].name == "kraus"
-            and [*circuit[0].qubits] == circuit.qubits
-        ):
-            operators.extend(np.sqrt(probability) * np.array(circuit[0].params))
+    branches = zip(error.circuits, error.probabilities, strict=True)
+    return _from_kraus(np.concatenate([np.sqrt(p) * _branch(circuit) for circuit, p in branches]))
+
+
+def _branch(circuit: QuantumCircuit) -> Array:
+    """Kraus operators of a circuit of gates, resets and Kraus maps."""
+    width, dim = circuit.num_qubits, 2**circuit.num_qubits
+    operators = np.eye(dim, dtype=complex)[None]
+    for item in circuit.data:
+        operation, qubits = item.operation, tuple(circuit.find_bit(q).index for q in item.qubits)
+        if item.name == "barrier":
+            continue
+        if item.name == "kraus":
+            own = operation.params
+        elif isinstance(operation, Gate):
+            own = [Operator(operation).data]
         else:
-            total += probability * SuperOp(circuit).data
-    return total + _from_kraus(np.reshape(operators, (-1, dim, dim)))
+            own = kraus_operators(SuperOp(operation).data)
+        products = embed_matrices(np.array(own, complex), qubits, width)[:, None] @ operators
+        rows = products.reshape(-1, dim**2)
+        # No channel needs more than d² operators, and these have the same Gram matrix.
+        rows = np.linalg.qr(rows).R if len(rows) > dim**2 else rows
+        operators = rows.reshape(-1, dim, dim)
+    return operators

@@ -29,6 +29,7 @@ class SymbolTable:
         self._formulas: list[ParameterExpression] = []
         #: A record for each parameter, or for each run of a vector's elements.
         self._runs: list[Record] = []
+        self._vectors: dict[int, ParameterVector] = {}
         # Only parameters are shared: comparing two long formulas multiplies them out.
         self._known: dict[Any, int] = {}
 
@@ -49,7 +50,11 @@ class SymbolTable:
                 {"at": self._count, "name": parameter.name, "uuid": parameter.uuid.hex}
             )
             return True
-        vector, position = parameter.vector, parameter.index
+        # Elements count up from their vector's UUID. Asking for the vector builds it anew.
+        position, first = parameter.index, parameter.uuid.int - parameter.index
+        if first not in self._vectors:
+            self._vectors[first] = parameter.vector
+        vector = self._vectors[first]
         if position >= len(vector) or vector[position] != parameter:
             return False
         run = self._runs[-1] if self._runs else {}
