@@ -120,6 +120,9 @@ def per_feature(name: str, values: Any, shape: tuple[int, ...], names: ColumnNam
             )
         places = {feature: place for place, feature in enumerate(given)}
         numbers = numbers[..., [places[feature] for feature in names]]
+    if len(shape) == 1 and numbers.size == count and min(numbers.shape, default=1) > 1:
+        # One image's worth of values goes with flattened images too.
+        return numbers.ravel()
     if len(shape) == 1 or numbers.size == 1 or (numbers.ndim < 3 and numbers.shape[-1] == count):
         return numbers
     samples = numbers.shape[: -len(shape)]

@@ -43,6 +43,7 @@ def audit(
     metric: str | None = None,
     budgets: Any = None,
     bounds: Any = None,
+    scale: Any = None,
     distance: float = 0.1,
     confidence: float = 0.95,
     seed: int | None = 0,
@@ -76,7 +77,9 @@ def audit(
             ``"infidelity"`` where the inputs are states. Only ``"linf"`` and ``"l2"`` have attacks.
         budgets: By default, round steps from 0 to where the sturdiest defence has lost three
             quarters of the fitting samples that can be broken. 0 is always included.
-        bounds: ``(low, high)`` for the attacked features.
+        bounds: ``(low, high)`` for the attacked features, as in :func:`pgd`. If they differ by
+            sample, they have the shape of ``X_test``, or of ``X`` without ``held_out``.
+        scale: A factor on the budget for each feature. 0 freezes the feature.
         distance: The trace distance at which ε is given.
         confidence: Of the intervals, on which the findings rest, and of ``shots``.
         seed: Seeds the split, any training, and the attacks. None draws one, which is reported.
@@ -97,14 +100,25 @@ def audit(
         metric = "infidelity" if takes_states else "linf"
     shared = AuditSettings(
         check_option("metric", metric, METRICS),
-        bounds,
+        None,
         check_number("distance", distance, 0, 1),
         check_number("confidence", confidence, 0, 1, open_low=True, open_high=True),
         seed,
     )
     budgets, own_noise = None if budgets is None else _check_budgets(budgets), named_noise(noise)
+    if metric not in NORMS and (bounds is not None or scale is not None):
+        raise ValueError(
+            f"scale and bounds limit features, and metric={metric!r} has none. Drop them."
+        )
     split = split_data(
-        clf, X, y, held_out=held_out, test_size=test_size, seed=seed, progress=progress
+        clf,
+        X,
+        y,
+        bounds=bounds,
+        held_out=held_out,
+        test_size=test_size,
+        seed=seed,
+        progress=progress,
     )
     given = check_defences(defences, split.clf, X)
     for each in (split.clf, *given.values()):
@@ -112,12 +126,9 @@ def audit(
             require_metric(model_of(each), metric, "audit")
         elif metric not in NORMS and not has_certificates(each):
             raise ValueError(f'A {type(each).__name__} has no states. Pass metric="linf" or "l2".')
-    if bounds is not None:
-        if metric not in NORMS:
-            raise ValueError(f"bounds limit features, and metric={metric!r} has none. Drop them.")
-        threat = Threat.check(scorer_of(split.clf), X, metric, bounds=bounds)
-        # The parts of the data are plain rows, without X's names or shape.
-        shared = replace(shared, bounds=(threat.low, threat.high))
+    if scale is not None:
+        factors = Threat.check(scorer_of(split.clf), X, metric, scale=scale).scale
+        shared = replace(shared, scale=factors)
     if isinstance(split.clf, QuantumClassifier):
         lineup = line_up(split, own_noise, alpha, gamma, {"order": order, "qubits": qubits})
         matched = {
@@ -140,7 +151,8 @@ def audit(
         **_describe(split),
         **matched,
         "metric": metric,
-        "feature bounds": "none" if bounds is None else str([_brief(b) for b in shared.bounds]),
+        "feature bounds": _brief(*split.held_out.bounds) if split.held_out.bounds else "none",
+        "feature scale": "1" if shared.scale is None else _brief(shared.scale[None]),
         "trace distance for ε": f"{shared.distance:g}",
         "confidence": f"{shared.confidence:g}",
         "seed": str(seed),
@@ -166,9 +178,12 @@ def _check_budgets(budgets: Any) -> Array:
     return checked
 
 
-def _brief(values: Array) -> Any:
-    """`values` as one number if they are all the same, and else as a list."""
-    return values.item(0) if (values == values.item(0)).all() else values.tolist()
+def _brief(*tables: Array) -> str:
+    """Values for each sample and feature, as one row if all have the same, or as one number."""
+    if any((table != table[0]).any() for table in tables):
+        return "for each sample"
+    rows = [table[0] for table in tables]
+    return " to ".join(str(row[0] if (row == row[0]).all() else row.tolist()) for row in rows)
 
 
 def _describe(split: DataSplit) -> dict[str, str]:

@@ -1,6 +1,6 @@
 """A trained classifier with the data to fit on and the data to report on."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -8,6 +8,7 @@ import numpy as np
 from ..arguments import check_number
 from ..classifier import QuantumClassifier, model_of, updated
 from ..classifiers.base import Classifier, label_indices, scorer_of
+from ..classifiers.threat import Threat
 from ..defences.training import train
 from ..inputs import check_columns
 from ..operators.arrays import Array
@@ -15,11 +16,15 @@ from ..operators.arrays import Array
 
 @dataclass(frozen=True, eq=False)
 class LabelledData:
-    """Checked `inputs`, with their `labels` as the user writes them and as class `indices`."""
+    """Checked `inputs`, with their `labels` as the user writes them and as class `indices`.
+
+    `bounds` are (low, high), each (N, F), where an attacker has any.
+    """
 
     inputs: Array
     labels: Array
     indices: Array
+    bounds: tuple[Array, Array] | None = None
 
     @classmethod
     def check(cls, clf: Classifier, X: Any, y: Any) -> "LabelledData":
@@ -31,7 +36,13 @@ class LabelledData:
         return len(self.indices)
 
     def __getitem__(self, rows: Array | slice) -> "LabelledData":
-        return LabelledData(self.inputs[rows], self.labels[rows], self.indices[rows])
+        bounds = self.bounds and (self.bounds[0][rows], self.bounds[1][rows])
+        return LabelledData(self.inputs[rows], self.labels[rows], self.indices[rows], bounds)
+
+    def within(self, threat: Threat) -> "LabelledData":
+        """The same samples, with the bounds of `threat`."""
+        low, high = (np.broadcast_to(side, self.inputs.shape) for side in (threat.low, threat.high))
+        return replace(self, bounds=(low, high))
 
 
 @dataclass(frozen=True, eq=False)
@@ -53,8 +64,12 @@ def split_data(
     test_size: float,
     seed: int,
     progress: bool,
+    bounds: Any = None,
 ) -> DataSplit:
-    """Split the data unless `held_out` is given, and train `clf` if it has no weights."""
+    """Split the data unless `held_out` is given, and train `clf` if it has no weights.
+
+    `bounds` that differ by sample are those of `held_out`, if it is given.
+    """
     test_size = check_number("test_size", test_size, 0, 1, open_low=True, open_high=True)
     if untrained := isinstance(clf, QuantumClassifier) and clf.weights is None:
         # With no epoch, this only draws weights and names the classes and the features.
@@ -63,11 +78,17 @@ def split_data(
         clf = updated(clf, feature_names=model_of(clf).columns(X))
     given = LabelledData.check(clf, X, y)
     if held_out is None:
+        if bounds is not None:
+            given = given.within(Threat.check(scorer_of(clf), X, "linf", bounds=bounds))
         fitting, testing = _split(given, clf.classes, test_size, seed)
     elif isinstance(held_out, tuple | list) and len(held_out) == 2:
         scorer = scorer_of(clf)
         check_columns(held_out[0], scorer.num_features, scorer.columns(X))
         fitting, testing = given, LabelledData.check(clf, *held_out)
+        if bounds is not None:
+            threat = Threat.check(scorer, held_out[0], "linf", bounds=bounds)
+            testing = testing.within(threat)
+            fitting = fitting.within(threat) if threat.low.ndim == 1 else fitting
     else:
         raise TypeError(
             f"held_out must be a pair (X_test, y_test), got {type(held_out).__name__}. Leave it "

@@ -93,7 +93,8 @@ class AuditSettings:
     """What is the same for every defence."""
 
     metric: str
-    bounds: Any
+    #: A factor for each feature, if the user gave any.
+    scale: Array | None
     distance: float
     confidence: float
     seed: int
@@ -103,11 +104,14 @@ class AuditSettings:
         probabilities = scorer_of(clf).probabilities(data.inputs)
         correct, radius = leads(probabilities, indices) > TIE_TOLERANCE, frozen(np.zeros(len(data)))
         if has_certificates(clf):
-            radius = certify(clf, data.inputs, data.labels, metric=self.metric, work=0).radius
+            limits: dict[str, Any] = {"bounds": data.bounds, "scale": self.scale}
+            radius = certify(
+                clf, data.inputs, data.labels, metric=self.metric, work=0, **limits
+            ).radius
         survives = {}
         if self.metric in NORMS:
             arguments = clf, data.inputs, data.labels, budgets
-            threat = {"norm": self.metric, "bounds": self.bounds}
+            threat = self._threat(data)
             survives["fgsm"] = ~fgsm(*arguments, **threat).success
             survives["pgd"] = ~pgd(*arguments, **threat, seed=self.seed).success
         # At budget 0 there is nothing to bound, however loose the certificate is.
@@ -140,7 +144,7 @@ class AuditSettings:
         find_end = self._attacked_end if self.metric in NORMS else self._certified_end
         ends = [end for defence in defences if (end := find_end(defence.clf, probes))]
         # Where nothing can be broken, any range shows that.
-        end = max(ends, default=_scale(probes.inputs) if self.metric in NORMS else 1.0)
+        end = max(ends, default=self._size(probes) if self.metric in NORMS else 1.0)
         step = float(f"{end / _BUDGET_STEPS:.0e}")
         budgets = np.array([float(f"{i * step:.3g}") for i in range(math.ceil(end / step) + 1)])
         return budgets if self.metric in NORMS else budgets[budgets <= 1]
@@ -154,10 +158,10 @@ class AuditSettings:
         """Bisect on the logarithm of the budget, with a short attack."""
 
         def accuracy(budget: float) -> Any:
-            options: dict[str, Any] = {"norm": self.metric, "bounds": self.bounds, **_SHORT_ATTACK}
+            options: dict[str, Any] = self._threat(probes) | _SHORT_ATTACK
             return pgd(clf, probes.inputs, probes.labels, budget, **options).accuracy
 
-        low, high = (_scale(probes.inputs) * factor for factor in _SEARCHED)
+        low, high = (self._size(probes) * factor for factor in _SEARCHED)
         clean, least = accuracy(0), accuracy(high)
         if least == clean:
             return None
@@ -167,6 +171,10 @@ class AuditSettings:
             low, high = (low, middle) if is_past else (middle, high)
         return high
 
+    def _threat(self, data: LabelledData) -> dict[str, Any]:
+        return {"norm": self.metric, "bounds": data.bounds, "scale": self.scale}
 
-def _scale(features: Array) -> float:
-    return float(abs(features).max()) or 1.0
+    def _size(self, data: LabelledData) -> float:
+        """The largest feature, in the units of a budget."""
+        units = 1.0 if self.scale is None else np.where(self.scale > 0, self.scale, np.inf)
+        return float((abs(data.inputs) / units).max()) or 1.0

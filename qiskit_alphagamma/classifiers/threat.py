@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
@@ -76,11 +75,9 @@ class Threat:
 
     @classmethod
     def on_domain(cls, scorer: Scorer, norm: Any, budget: Any, bounds: Any, scale: Any) -> Threat:
-        """The threat to every input within finite `bounds`, which may be shaped as an image."""
+        """The threat to every input within finite `bounds`."""
         count = scorer.require_features("A threat model")
-        shapes = map(np.shape, (scale, *(bounds if isinstance(bounds, tuple | list) else ())))
-        shape = next((each for each in shapes if math.prod(each) == count > 1), (count,))
-        read = partial(per_feature, shape=shape, names=scorer.feature_names)
+        read = partial(per_feature, shape=(count,), names=scorer.feature_names)
         low, high = _check_bounds(bounds, np.full((1, count), np.nan), read)
         if not np.isfinite([low, high]).all():
             raise ValueError(f"bounds={bounds!r} must give every feature a finite range.")

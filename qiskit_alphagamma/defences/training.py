@@ -6,14 +6,14 @@ from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 from math import cos, pi, tau
-from typing import Any, TypeVar
+from typing import Any, TypeVar, cast
 
 import numpy as np
 
 from ..arguments import check_integer, check_number, check_option, check_seed
 from ..attacks.search import Goal, search
 from ..classifier import QuantumClassifier, model_of, specification_of, updated
-from ..classifiers.base import label_indices
+from ..classifiers.base import as_classifier, label_indices
 from ..classifiers.labels import check_classes, distinct_labels, require_reachable, sample_weights
 from ..classifiers.model import Model
 from ..classifiers.scorer import cross_entropy_cotangent
@@ -81,6 +81,7 @@ def train(
     Returns:
         A new classifier; ``clf`` is unchanged.
     """
+    clf = cast(Trainable, as_classifier(clf))
     epochs, batch_size = check_integer("epochs", epochs), check_integer("batch_size", batch_size, 1)
     rate = check_number("learning_rate", learning_rate, 0, open_low=True)
     budget = check_number("adversarial_budget", adversarial_budget, 0)

@@ -12,6 +12,7 @@ from qiskit_aer.noise import NoiseModel, PauliLindbladError, ReadoutError
 
 from ..channels.mixtures import choi_matrix
 from ..classifier import QuantumClassifier, model_of
+from ..classifiers.base import as_classifier
 from ..classifiers.noise import StagedNoise, attach, noisy_measurement
 from ..classifiers.readout import Readout
 from ..classifiers.specification import check_readout
@@ -68,7 +69,7 @@ def characterize(clf: QuantumClassifier) -> Characterization:
     Raises:
         ValueError: If the circuit re-uploads its inputs, so that there is no input state.
     """
-    model = model_of(clf)
+    model = model_of(as_classifier(clf))
     model.require_input_state("characterize")
     return characterize_effects(model.effects)
 

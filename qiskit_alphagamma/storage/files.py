@@ -13,7 +13,7 @@ from zipfile import ZipFile
 
 from ..arguments import check_path
 from ..classifier import QuantumClassifier
-from ..classifiers.base import Classifier, wrong_kind
+from ..classifiers.base import Classifier, as_classifier, wrong_kind
 from ..execution.deployment.deployment import Deployment
 from ..one_vs_one import OneVsOneClassifier
 from ..smoothing.smoothed import SmoothedClassifier
@@ -36,6 +36,7 @@ def save(obj: Any, path: str | os.PathLike[str]) -> None:
         obj: A `QuantumClassifier`, trained or not, or a `OneVsOneClassifier`, with all its noise,
             smoothed or not. A `Deployment`. Or noise alone: an `AlphaGammaChannel`, or anything
             else that ``with_noise`` takes.
+            A fitted estimator, or a pipeline that ends in one, is saved as its classifier.
         path: The file's name, which is used as it is.
 
     Raises:
@@ -44,7 +45,7 @@ def save(obj: Any, path: str | os.PathLike[str]) -> None:
     """
     with _replacing(check_path(path, _USAGE)) as file, ZipFile(file, "w") as archive:
         writer = Writer(archive)
-        writer.finish(_describe(writer, obj))
+        writer.finish(_describe(writer, as_classifier(obj)))
 
 
 def load(path: str | os.PathLike[str]) -> Any:

@@ -67,7 +67,7 @@ def test_numbers_are_those_of_the_separate_calls(metric):
     for attack in ag.fgsm, ag.pgd:
         expected = attack(noisy, *test, rows.budget, norm=metric, **threat).accuracy
         np.testing.assert_array_equal(rows[attack.__name__], expected)
-    certificate = ag.certify(noisy, *test, metric=metric)
+    certificate = ag.certify(noisy, *test, **threat, work=0, metric=metric)
     np.testing.assert_array_equal(rows.certified, certificate.accuracy(rows.budget))
     last = rows.iloc[-1]
     interval = binomtest(round(30 * last.pgd), 30).proportion_ci(0.95)
@@ -229,3 +229,20 @@ def test_a_drawn_seed_is_reported_and_repeats_the_audit():
     arguments = cases.amplitude(), *cases.clusters(4)
     report = ag.audit(*arguments, budgets=0.1, seed=None)
     assert str(ag.audit(*arguments, budgets=0.1, seed=int(report.settings["seed"]))) == str(report)
+
+
+@pytest.mark.parametrize("has_held_out", [False, True])
+def test_each_sample_keeps_its_own_bounds_and_frozen_features_stay(has_held_out):
+    clf, (X, _) = cases.amplitude(), cases.clusters(4, spread=2)
+    y = clf.predict(X)
+    # Only class 1 may move.
+    room = np.where(y[:, None] == 1, 9, 0)
+    data = {"X": X[:20], "y": y[:20], "held_out": (X, y)} if has_held_out else {"X": X, "y": y}
+    report = ag.audit(clf, **data, bounds=(X - room, X + room), budgets=9)
+    for kept in (
+        report.defences["no noise"].survives["pgd"],
+        report.defences["no noise"].survives["certified"],
+    ):
+        np.testing.assert_array_equal(kept[1], report.labels == 0)
+    frozen = ag.audit(clf, **data, scale=[1e-9, 0, 0, 0], budgets=9).defences["no noise"]
+    assert frozen.survives["certified"].all()
