@@ -31,6 +31,7 @@ if TYPE_CHECKING:
     from .auditing.report.plots import plot_accuracy, plot_radii, plot_sweep
     from .auditing.report.report import AuditReport
     from .auditing.sweep import sweep
+    from .defences.defend import Defended, defend
     from .estimator import RobustQuantumClassifier
     from .execution.aer import sample, to_aer
     from .execution.deployment.deployment import Deployment, deploy
@@ -40,6 +41,8 @@ if TYPE_CHECKING:
 else:
     # These load on first use, so that importing the package costs little more than importing Aer.
     _LAZY = {
+        "Defended": ".defences.defend",
+        "defend": ".defences.defend",
         "Deployment": ".execution.deployment.deployment",
         "deploy": ".execution.deployment.deployment",
         "sample": ".execution.aer",
@@ -78,6 +81,7 @@ __all__ = [
     "Classifier",
     "CountsCertificate",
     "DefenceResult",
+    "Defended",
     "Deployment",
     "DepolarizingChannel",
     "NoiseCalibration",
@@ -97,6 +101,7 @@ __all__ = [
     "characterize",
     "characterize_noise",
     "datasets",
+    "defend",
     "deploy",
     "depolarizing_epsilon",
     "epsilon_bound",

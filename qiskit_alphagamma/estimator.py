@@ -26,7 +26,7 @@ from .encodings.amplitude import amplitude_encoding
 from .inputs import ColumnNames, check_columns
 from .operators.arrays import Array, winners
 
-_CHANNEL_OPTIONS = "alpha", "gamma", "order", "qubits", "trace_radius", "class_weight"
+_CHANNEL_OPTIONS = "alpha", "gamma", "order", "qubits", "trace_radius", "bases", "class_weight"
 
 
 class RobustQuantumClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
@@ -47,6 +47,9 @@ class RobustQuantumClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[m
         objective: ``"auto"`` makes that choice, among the probability and the margin objective.
             One of `AlphaGammaChannel`'s is fitted whatever its accuracy.
         trace_radius: See `AlphaGammaChannel`.
+        budget: For ``objective="robust"``, the attacker's largest change of ``X``, in its units.
+        norm: The norm of that change, ``"linf"`` or ``"l2"``.
+        bases: See `AlphaGammaChannel`.
         layers: The depth of the default classifier's ansatz.
         epochs: See `train`. With 0, a classifier that has weights keeps them.
         batch_size: See `train`.
@@ -72,6 +75,9 @@ class RobustQuantumClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[m
         qubits: Sequence[int] | None = None,
         objective: str = "auto",
         trace_radius: float | None = None,
+        budget: float | None = None,
+        norm: str = "linf",
+        bases: int | None = None,
         layers: int = 2,
         epochs: int = 20,
         batch_size: int = 32,
@@ -86,6 +92,9 @@ class RobustQuantumClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[m
         self.qubits = qubits
         self.objective = objective
         self.trace_radius = trace_radius
+        self.budget = budget
+        self.norm = norm
+        self.bases = bases
         self.layers = layers
         self.epochs = epochs
         self.batch_size = batch_size
@@ -123,7 +132,11 @@ class RobustQuantumClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[m
                 sample_weight=sample_weight,
             )
         options = {name: getattr(self, name) for name in _CHANNEL_OPTIONS}
-        options["sample_weight"] = sample_weight
+        options |= {"sample_weight": sample_weight, "progress": False}
+        if self.budget is not None:
+            # The budget is on X, so it is standardised with X, and the constant cannot be moved.
+            scale = None if scaler is None else np.append(1 / scaler.scale_, 0)
+            options |= {"budget": self.budget, "norm": self.norm, "scale": scale}
         if self.objective == "auto":
             self.channel_ = choose_channel(clf, inputs, y, **options)
         else:

@@ -17,6 +17,9 @@ from ..operators.limits import require_memory
 from .projection import project
 from .search import Goal, search, steepest_direction
 
+#: The default effort of `pgd`.
+STEPS, RESTARTS = 100, 30
+
 
 @dataclass(frozen=True, eq=False)
 class AttackResult:
@@ -129,8 +132,8 @@ def pgd(
     bounds: Any = None,
     scale: Any = None,
     target: Any = None,
-    steps: int = 100,
-    restarts: int = 30,
+    steps: int = STEPS,
+    restarts: int = RESTARTS,
     seed: int | None = 0,
 ) -> AttackResult:
     """Projected gradient descent on the lead of the right class.

@@ -1,0 +1,138 @@
+"""The defences that `defend` tries."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any, TypeAlias
+
+from ..classifier import QuantumClassifier
+from ..classifiers.base import Classifier
+from ..classifiers.threat import L2, Threat
+from ..one_vs_one import OneVsOneClassifier, refittable
+from ..operators.arrays import Array
+from ..smoothing.smoothed import SmoothedClassifier, smooth
+from .alpha_gamma import AlphaGammaChannel
+from .training import train
+
+UNCHANGED, SMOOTHING = "unchanged", "smoothing"
+# A fit only just holds its own samples at its budget, so it aims further for the sake of new ones.
+_OVERSHOOT = 1.25
+_ADVERSARIAL_TRAINING: dict[str, Any] = {
+    "epochs": 20,
+    "learning_rate": 0.01,
+    "adversarial_steps": 2,
+}
+
+
+@dataclass(frozen=True, eq=False)
+class Task:
+    """Labelled samples to defend, and the attacker."""
+
+    inputs: Array
+    labels: Array
+    #: None where the attacker changes states.
+    threat: Threat | None
+    norm: str
+    budget: float
+    seed: int
+
+    def __getitem__(self, rows: Array) -> Task:
+        threat = self.threat and self.threat[rows]
+        return replace(self, inputs=self.inputs[rows], labels=self.labels[rows], threat=threat)
+
+    def feature_threat(self) -> Threat:
+        if self.threat is None:
+            raise ValueError("It defends against changes of features, and the norm is on states.")
+        return self.threat
+
+    def limits(self) -> dict[str, Any]:
+        """The threat's `bounds` and `scale`, as public functions take them."""
+        threat = self.feature_threat()
+        return {"bounds": (threat.low, threat.high), "scale": threat.scale}
+
+
+#: Fits one defence. It raises ValueError, with the reason, where it does not apply.
+Recipe: TypeAlias = Callable[[Any, Task], Classifier]
+
+
+def _require_circuit(clf: Classifier) -> None:
+    if not isinstance(clf.base if isinstance(clf, SmoothedClassifier) else clf, QuantumClassifier):
+        raise ValueError(f"It needs a QuantumClassifier, and this is a {type(clf).__name__}.")
+
+
+def _adversarially_trained(clf: Any, task: Task) -> Classifier:
+    _require_circuit(clf)
+    threat = task.feature_threat()
+    trained: Classifier = train(
+        clf,
+        task.inputs,
+        task.labels,
+        adversarial_budget=threat.budget,
+        adversarial_norm=threat.norm.name,
+        class_weight=None,
+        seed=task.seed,
+        progress=False,
+        **task.limits(),
+        **_ADVERSARIAL_TRAINING,
+    )
+    return trained
+
+
+def _with_channel(clf: Any, task: Task, **options: Any) -> Classifier:
+    if isinstance(clf, OneVsOneClassifier) and (measured := refittable(clf)) is not None:
+        clf = measured
+    _require_circuit(clf)
+    # Smaller α and larger γ shrink every lead alike, which changes no label.
+    channel = AlphaGammaChannel(
+        clf, task.inputs, task.labels, alpha=1, gamma=0, seed=task.seed, progress=False, **options
+    )
+    protected: Classifier = clf.with_noise(channel)
+    return protected
+
+
+def _with_robust_channel(clf: Any, task: Task, bases: int | None = None) -> Classifier:
+    threat = task.feature_threat()
+    return _with_channel(
+        clf,
+        task,
+        objective="robust",
+        budget=_OVERSHOOT * threat.budget,
+        norm=threat.norm.name,
+        bases=bases,
+        class_weight=None,
+        **task.limits(),
+    )
+
+
+def _with_margin_channel(clf: Any, task: Task) -> Classifier:
+    if task.threat is not None:
+        raise ValueError(
+            "It aims at a distance between states; the robust channel is for features."
+        )
+    radius = task.budget if task.norm == "trace" else task.budget**0.5
+    aim = min(_OVERSHOOT * radius, 1) or None
+    return _with_channel(clf, task, objective="margin", trace_radius=aim, class_weight=None)
+
+
+def _smoothed(clf: Classifier, task: Task) -> Classifier:
+    if isinstance(clf, SmoothedClassifier):
+        raise ValueError("The classifier is smoothed already.")
+    threat = task.feature_threat()
+    # An L2 budget of 2σ leaves room for a certificate. In L∞, each feature's noise spans it.
+    sigma = threat.budget / 2 if threat.norm == L2 else threat.budget
+    return smooth(clf, sigma, scale=threat.scale, seed=task.seed)
+
+
+#: In the order in which they are tried. A tie goes to the earlier one.
+RECIPES: dict[str, Recipe] = {
+    UNCHANGED: lambda clf, task: clf,
+    "robust channel": _with_robust_channel,
+    "robust channel, 4 bases": partial(_with_robust_channel, bases=4),
+    "robust channel, 1 basis": partial(_with_robust_channel, bases=1),
+    "adversarial training": _adversarially_trained,
+    "paper channel": _with_channel,
+    "margin channel": _with_margin_channel,
+    SMOOTHING: _smoothed,
+}
