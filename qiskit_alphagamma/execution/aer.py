@@ -61,7 +61,8 @@ def to_aer(
     model = model_of(clf)
     dim = 2**model.num_qubits
     is_one_matrix = clf.num_features is None and np.shape(x) == (dim, dim)
-    inputs = model.check_encodable([x] if is_one_matrix else x)
+    is_one_image = np.ndim(x) > 1 and np.size(x) == clf.num_features and len(x) > 1
+    inputs = model.check_encodable([x] if is_one_matrix else np.ravel(x) if is_one_image else x)
     if len(inputs) != 1:
         raise ValueError(
             f"x holds {len(inputs)} samples, and a circuit runs one. Pass one row, or use sample."

@@ -39,6 +39,9 @@ class _Traced(NDArrayOperatorsMixin):
     def __array__(self, *args: Any, **kwargs: Any) -> Any:
         raise TypeError("it reads the values of X, or combines X with itself")
 
+    def __getattr__(self, name: str) -> Any:
+        raise AttributeError(f"it uses X.{name}")
+
     def _scaled(self, factors: Any = 1.0, offset: Any = 0.0) -> _Traced:
         step = Preprocessing.scaling(self.shape[1], self._row(factors), self._row(offset))
         return _Traced(self.done.then(step))
@@ -63,6 +66,8 @@ class _Traced(NDArrayOperatorsMixin):
         if is_left:
             rules[np.divide] = lambda: self._scaled(1 / self._row(other))
             rules[np.matmul] = lambda: self.dot(other)
+        if "out" in options:
+            raise TypeError("it changes an array in place; write X = X / 2 for X /= 2")
         if method != "__call__" or ufunc not in rules or options:
             raise TypeError(f"it applies {ufunc.__name__}")
         return rules[ufunc]()

@@ -57,6 +57,11 @@ def test_images_give_what_their_features_give(function, encoding):
     np.testing.assert_allclose(found, function(inner, FEATURES), atol=1e-6)
 
 
+def test_one_image_gives_the_circuit_of_its_features():
+    circuit, _ = ag.to_aer(classifier().with_preprocessing(STEPS), IMAGES[0])
+    assert circuit == ag.to_aer(classifier(), FEATURES[0])[0]
+
+
 def test_noise_on_the_encoding_acts_whichever_is_attached_first():
     expected = damped(classifier()).predict_proba(FEATURES)
     raw = classifier().with_preprocessing(STEPS)
