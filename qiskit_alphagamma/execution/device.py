@@ -33,7 +33,7 @@ class Device:
         #: The noise model that a simulator was given. Its target knows nothing of that.
         self.own_model: NoiseModel | None = getattr(backend.options, "noise_model", None)
         if self.own_model is None and isinstance(backend, AerSimulator):
-            self.own_model = NoiseModel(self.target.operation_names)
+            self.own_model = NoiseModel(list(self.target.operation_names))
         #: The labels that a gate may keep. Any other would hide it from the device's noise.
         self.labels = self.own_model.noise_instructions if self.own_model else []
 

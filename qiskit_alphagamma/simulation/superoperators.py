@@ -124,6 +124,8 @@ def _branch(circuit: QuantumCircuit) -> Array:
             continue
         if item.name == "kraus":
             own = operation.params
+        elif item.name == "reset":
+            own = [[[1, 0], [0, 0]], [[0, 1], [0, 0]]]
         elif isinstance(operation, Gate):
             own = [Operator(operation).data]
         else:

@@ -203,7 +203,7 @@ def test_few_shots_of_a_wide_circuit_agree_with_many(rng, inputs):
     assert_drawn_from(few.sum(axis=0), many / 10**7)
 
 
-@pytest.mark.parametrize("backend", [None, quiet_line(3)])
+@pytest.mark.parametrize("backend", [None, quiet_line(3), AerSimulator()])
 def test_an_error_inside_the_circuit_acts(rng, backend):
     ansatz = QuantumCircuit(2)
     ansatz.append(amplitude_damping_error(0.4), [1])

@@ -198,6 +198,14 @@ def test_angles_that_are_long_sums(rng):
     )
 
 
+@pytest.mark.parametrize("options", [{}, {"basis_gates": ["rz", "sx", "cx"]}])
+def test_a_simulator_without_noise_is_a_device(rng, options):
+    clf, X = three_classes(rng)
+    noisy = with_bases(rng, clf)
+    model = ag.deploy(noisy, AerSimulator(**options)).classifier
+    np.testing.assert_allclose(model.predict_proba(X), noisy.predict_proba(X), atol=1e-9)
+
+
 def test_a_hundred_qubits(rng, osaka):
     x, circuit = ParameterVector("x", 100), QuantumCircuit(100)
     for qubit in range(100):
