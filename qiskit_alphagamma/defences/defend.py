@@ -40,7 +40,9 @@ class Defended:
     candidates: Any = field(repr=False)
 
     def __str__(self) -> str:
-        return f"{self.candidates.round(3).to_string()}\nChosen: {self.name}"
+        table = self.candidates[self.candidates.samples > 0].drop(columns="note").round(3)
+        notes = [f"{name}: {note}" for name, note in self.candidates.note.items() if note]
+        return "\n".join([table.to_string(), *notes, f"Chosen: {self.name}"])
 
 
 def defend(
