@@ -85,6 +85,13 @@ def line_up(
         *own,
     ]
     notes, data = [], (split.fitting.inputs, split.fitting.labels)
+    is_placed = placement != {"order": "post", "qubits": None}
+    if not (is_placed or model_of(clf).has_states):
+        placement = placement | {"qubits": clf.readout.indices}
+        notes.append(
+            "The classifier is too wide to hold its state, so the channels act on the measured "
+            "qubits alone."
+        )
     for objective, (control, name) in CHANNELS.items():
         try:
             fitter = ChannelFitter(clf, *data, objective=objective, **placement)
@@ -95,7 +102,7 @@ def line_up(
             _ = model_of(plain).effects, model_of(noisy).effects
         except ValueError as error:
             is_users = was_chosen and isinstance(error, InfeasibleError)
-            if is_users or placement != {"order": "post", "qubits": None}:
+            if is_users or is_placed:
                 raise
             notes.append(f"The {name} and its control are left out. {error}")
         else:

@@ -24,7 +24,7 @@ from .pairwise_vote import certify_vote
 from .radius_search import DEFAULT_WORK, MAX_WORK, Bracket, batches, bracket
 from .result import Certificate
 from .smoothing import certify_smoothed
-from .states.radii import StateRadii, encoded_radii, infidelity_radius, trace_radius
+from .states.radii import StateRadii, encoded_radii, infidelity_radius, measured_radii, trace_radius
 
 METRICS = ("trace", "infidelity", *NORMS)
 
@@ -53,7 +53,8 @@ def certify(
       encoding of up to 4096 features, without bounds or scales. For one budget, :func:`verify` is
       quicker.
     * ``"infidelity"``: ``1 - F`` between the encoded state and any other, pure or mixed, with F
-      the squared fidelity. It is exact.
+      the squared fidelity. It is exact, or a lower bound for a classifier too wide to hold its
+      state.
     * ``"trace"``: their trace distance. It is at least ``lead / (ω_max - ω_min)``, for the
       eigenvalues ω of ``M_C - M_k``, and never below Eq. 25.
 
@@ -184,6 +185,11 @@ def _state_radii(
     if method == "paper":
         probabilities, noise = model.probabilities(inputs), characterize_effects(model.effects)
         return winners(probabilities), paper_radius(probabilities, noise.alpha, noise.gamma), None
+    if not model.has_states and metric == "infidelity":
+        return *measured_radii(model, inputs, infidelity_radius)[:2], None
+    if not model.has_states:
+        predicted, radius, _ = measured_radii(model, inputs, trace_radius)
+        return predicted, np.maximum(radius, _state_radii(model, inputs, metric, "paper")[1]), None
     if metric == "infidelity":
         return encoded_radii(model, inputs, infidelity_radius)
     return *encoded_radii(model, inputs, trace_radius)[:2], None

@@ -127,14 +127,23 @@ class Model(Scorer):
         if self.num_qubits > (MAX_DENSE_QUBITS if self.encoding.is_noisy else MAX_QUBITS):
             _ = self.contracted
 
+    @property
+    def _state_limit(self) -> int:
+        is_dense = self.encoding.is_noisy or self._noisy_width > MAX_DENSE_QUBITS
+        return MAX_DENSE_QUBITS if is_dense else MAX_QUBITS
+
+    @property
+    def has_states(self) -> bool:
+        """Whether `states`, and `effects` on them, are within the limits, however slow."""
+        return self.num_qubits <= self._state_limit
+
     def require_states(self, what: str, remedy: str) -> None:
         """Refuse `what`, which needs the encoded states, if they or their effects are too large."""
-        is_dense = self.encoding.is_noisy or self._noisy_width > MAX_DENSE_QUBITS
-        limit = MAX_DENSE_QUBITS if is_dense else MAX_QUBITS
-        if self.num_qubits > limit:
+        if not self.has_states:
+            noise = " under this noise" if self._state_limit < MAX_QUBITS else ""
             raise ValueError(
                 f"{what} needs the whole state, and the classifier has {self.num_qubits} qubits; "
-                f"the limit is {limit}{' under this noise' * is_dense}. {remedy}"
+                f"the limit is {self._state_limit}{noise}. {remedy}"
             )
 
     def require_input_state(self, what: str) -> None:

@@ -12,8 +12,10 @@ from ..channels.fitted import Fit, Frame
 from ..classifier import QuantumClassifier, model_of, specification_of
 from ..classifiers.labels import require_reachable
 from ..classifiers.threat import Threat, check_budget
+from ..classifiers.tomography import MAX_TOMOGRAPHY_QUBITS
 from ..operators.arrays import Qubits
 from ..operators.limits import require_memory
+from ..operators.local import locate
 from ..operators.stages import Stage, pull_back_through
 from ..simulation.stages import UnitaryStage
 from ..synthesis.conic import SOLVERS
@@ -23,6 +25,7 @@ from ..synthesis.shallow import ShallowSynthesizer
 from ..synthesis.synthesizer import Synthesizer
 from .adversary import FeatureAdversary
 from .fitting_data import Targets, fitting_data
+from .local_upstream import LocalUpstream
 from .upstream import Undoing, Upstream
 
 #: An exact fit with a larger duality gap comes with a warning.
@@ -87,10 +90,16 @@ class ChannelFitter:
                 f'solver={solver!r} solves neither objective="robust" nor bases=. Leave it out.'
             )
         self._threat = _threat(clf, X, budget, norm, bounds, scale) if is_robust else None
-        model.require_states("Fitting a channel", "Use smooth or train, which need no state.")
         self._width = model.num_qubits
         whole = tuple(range(self._width))
         own: Qubits = whole if qubits is None else check_qubits("qubits", qubits, self._width)
+        is_local = order == "post" and len(own) <= MAX_TOMOGRAPHY_QUBITS
+        if not is_local:
+            model.require_states(
+                f"A channel with order={order!r} on {len(own)} qubits",
+                f'Fit it on the measured qubits, with order="post" and qubits='
+                f"{list(locate(model.measurement)[0])}: at most {MAX_TOMOGRAPHY_QUBITS} of them.",
+            )
 
         before, after = (*model.encoding.tail, *model.pre), (model.ansatz, *model.post)
         if order == "pre":
@@ -107,7 +116,9 @@ class ChannelFitter:
         self._frame: Frame | None = None
         if order == "post":
             before += self._enter_frame(clf, after) if measures and own == whole else after
-        upstream = Upstream(model, before, self.downstream.register)
+        register = self.downstream.register
+        is_local = is_local and len(register) <= MAX_TOMOGRAPHY_QUBITS and not model.holds_states
+        upstream = (LocalUpstream if is_local else Upstream)(model, before, register)
         upstream.require_affordable(inputs)
         if self._bases:
             size = 64 * self._bases * clf.num_classes * upstream.dim

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from ..classifiers.labels import check_sample_weight, class_factors, class_indices, flat_labels
-from ..operators.arrays import Array, Qubits
+from ..operators.arrays import Array, Qubits, one_hot
 from ..operators.limits import MAX_DENSE_QUBITS, require_memory
 from ..operators.registers import reduced_states, split
 from ..operators.stages import Stage, push_through
@@ -127,10 +127,13 @@ def _after(noise: list[Stage], data: FittingData, register: Qubits) -> FittingDa
 
 def _gathered(upstream: Upstream, inputs: Array, *, as_vectors: bool) -> Array:
     """All states on the register, in one new array."""
-    reduce = as_rows if as_vectors else reduced_states
     result = None
     for rows in upstream.pieces(inputs):
-        part = reduce(upstream.states(inputs[rows]), upstream.register)
+        part = (
+            as_rows(upstream.states(inputs[rows]), upstream.register)
+            if as_vectors
+            else upstream.reduced(inputs[rows])
+        )
         copies = len(part) // (rows.stop - rows.start)
         if result is None:
             result = np.empty((len(inputs) * copies, *part.shape[1:]), part.dtype)
@@ -142,8 +145,13 @@ def _gathered(upstream: Upstream, inputs: Array, *, as_vectors: bool) -> Array:
 def _accumulated(upstream: Upstream, inputs: Array, targets: Targets) -> Array:
     """The class operators on the register, from one chunk of samples at a time."""
     model, num_classes = upstream.model, len(targets.classes)
+    if not upstream.is_pure(inputs):
+        return sum(
+            upstream.summed(inputs[block], one_hot(labels, num_classes) * weights[:, None])
+            for block, labels, weights in targets.blocks()
+        )
     # Stages are linear, so they can act on the sums.
-    sum_first = model.num_qubits <= _MAX_SUM_FIRST_QUBITS or not upstream.is_pure(inputs)
+    sum_first = model.num_qubits <= _MAX_SUM_FIRST_QUBITS
     early = Upstream(model, (), tuple(range(model.num_qubits))) if sum_first else upstream
     operators = np.zeros(())
     for block, labels, weights in targets.blocks():

@@ -9,10 +9,20 @@ from itertools import takewhile
 import numpy as np
 
 from ..classifiers.model import Model
+from ..encodings.encoding import Evaluation
 from ..operators.arrays import Array, Qubits, chunks
+from ..operators.effects import Effects
 from ..operators.limits import require_dense
+from ..operators.local import place
 from ..operators.registers import positions, reduced_states, split
-from ..operators.stages import Depolarizer, LocalChannel, MeasurePrepare, Stage, push_through
+from ..operators.stages import (
+    Depolarizer,
+    LocalChannel,
+    MeasurePrepare,
+    Stage,
+    pull_back_through,
+    push_through,
+)
 from ..operators.states import state_entries, weighted_sums
 from ..simulation.stages import UnitaryStage
 from ..synthesis.scores import Sums
@@ -37,6 +47,18 @@ class Upstream:
 
     def states(self, inputs: Array) -> Array:
         return push_through(self.stages, self.model.encoding.load(inputs, self.model.weights))
+
+    def reduced(self, inputs: Array) -> Array:
+        """The density matrices of the register."""
+        return reduced_states(self.states(inputs), self.register)
+
+    def measured(self, scores: Effects) -> Evaluation:
+        """What `scores` on the register give each input."""
+        model = self.model
+        # The encoding adds its own tail, with which the stages begin.
+        stages = self.stages[len(model.encoding.tail) :]
+        effects = pull_back_through(stages, place(scores, self.register, model.num_qubits))
+        return model.encoding.measured(effects, model.weights)
 
     def pieces(self, inputs: Array) -> Iterator[slice]:
         entries = state_entries(self.model.num_qubits, mixed=not self.is_pure(inputs))
@@ -83,11 +105,12 @@ class Upstream:
             for rows in self.pieces(inputs):
                 yield as_rows(self.states(inputs[rows]), self.register), coefficients[rows]
         else:
-            yield self._summed(inputs, coefficients), np.eye(coefficients.shape[1])
+            yield self.summed(inputs, coefficients), np.eye(coefficients.shape[1])
 
-    def _summed(self, inputs: Array, coefficients: Array) -> Array:
+    def summed(self, inputs: Array, coefficients: Array) -> Array:
+        """`sums`, as full matrices."""
         if earlier := self.before_noise():
-            noisy = push_through(earlier[1], earlier[0]._summed(inputs, coefficients))
+            noisy = push_through(earlier[1], earlier[0].summed(inputs, coefficients))
             return reduced_states(noisy, tuple(range(len(self.register))))
         # Stages are linear, so noise can act on the sums.
         is_pure, total = self.is_pure(inputs), np.zeros(())

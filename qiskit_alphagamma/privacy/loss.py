@@ -11,7 +11,7 @@ from ..classifier import QuantumClassifier, model_of
 from ..classifiers.base import as_classifier
 from ..operators.arrays import Array, frozen
 from ..operators.effects import Effects
-from ..operators.limits import require_dense
+from ..operators.limits import require_dense, require_width
 from ..operators.states import density_matrices
 from .composition import MAX_SHOTS, composed_epsilon, epsilon_of, epsilons_of
 from .probability_ranges import (
@@ -47,6 +47,9 @@ class PrivacyLoss:
     @cached_property
     def extreme_states(self) -> Array:
         """The state vectors (2, d) that make ``event`` most likely and least likely."""
+        require_width(
+            self._effects.num_qubits, "extreme_states are whole states, and the classifier"
+        )
         members = np.isin(np.arange(self._effects.num_classes), self.event).astype(float)
         spectrum = self._effects.spectrum(members)
         ends = spectrum.values.argmax(), spectrum.values.argmin()
@@ -106,6 +109,7 @@ def privacy_loss(
         pure = _one_shot(effects, singles, distance, 0)[0]
         variation = distance * contraction(effects, singles)[1]
         epsilon, exact = min(epsilon, composed_epsilon(pure, variation, shots, delta)), False
+    exact = exact and effects.has_exact_core
     event = tuple(np.flatnonzero(members).tolist())
     return PrivacyLoss(epsilon, delta, distance, shots, exact, event, effects)
 

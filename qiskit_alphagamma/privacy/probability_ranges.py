@@ -84,4 +84,4 @@ def contraction(effects: Effects, singles: ProbabilityRanges) -> tuple[float, fl
     is_open = ceiling > widest + effects.num_classes * ROUNDING
     if is_open and (sets := class_sets(effects, singles)) is not None:
         widest = ceiling = float(sets.spread.max())
-    return max(widest - 4 * ROUNDING, 0.0), ceiling
+    return max(widest - 4 * ROUNDING, 0.0) if effects.has_exact_core else 0.0, ceiling

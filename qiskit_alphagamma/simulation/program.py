@@ -27,7 +27,7 @@ class Program:
 
     @cached_property
     def statevector(self) -> StatevectorSimulator:
-        require_width(self.num_qubits, "This needs the whole state of the circuit. That")
+        require_width(self.num_qubits, "This needs the whole state, and the circuit")
         return StatevectorSimulator(self.num_qubits, self.gates, self.angles.num_row_sources)
 
     @cached_property

@@ -8,9 +8,9 @@ import numpy as np
 from ...classifiers.model import Model
 from ...classifiers.threat import Norm, Threat
 from ...encodings.circuit import CircuitEncoding
-from ...operators.arrays import Array, chunks, winners
+from ...operators.arrays import Array, chunks
 from ...operators.tolerances import LEAD_FLOOR
-from ..states.radii import encoded_radii, infidelity_radius
+from ..states.radii import encoded_radii, infidelity_radius, measured_radii
 from .angle_bounds import AngleBounds, AngleChange, largest_budget
 from .neighbourhoods import Neighbourhoods
 from .prover import Findings, Prover, plain_threat
@@ -84,11 +84,8 @@ class FirstOrderProver(Prover):
 
     def _infidelity_radii(self, points: Array) -> tuple[Array, Array]:
         """Each class, and a 1 − F within which it leads: exact where the states can be had."""
-        if self._model.holds_states:
-            return encoded_radii(self._model, points, infidelity_radius)[:2]
-        probabilities = self._model.probabilities(points)
-        second, first = np.sqrt(np.sort(probabilities)[:, -2:] + [LEAD_FLOOR, 0]).T
-        return winners(probabilities), np.maximum(first - second, 0) ** 2 / 2
+        radii = encoded_radii if self._model.holds_states else measured_radii
+        return radii(self._model, points, infidelity_radius)[:2]
 
     def _radii(self, around: Neighbourhoods, own: Array, rival: Array, infidelity: Array) -> Array:
         """A budget is safe if the expansion keeps a lead, or no state in reach is far enough."""

@@ -1,14 +1,18 @@
 """Radii in trace distance and infidelity, and the nearest states of another class."""
 
 from collections.abc import Callable, Iterable, Iterator
+from dataclasses import replace
 from itertools import combinations
 from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
 from ...classifiers.model import Model
+from ...classifiers.tomography import MAX_TOMOGRAPHY_QUBITS, Tomography
 from ...operators.arrays import Array, chunks, real_dot, winners
+from ...operators.diagonal import DiagonalEffects
 from ...operators.effects import Effects, Spectrum
+from ...operators.local import locate, place
 from ...operators.states import ensembles
 from ...operators.tolerances import LEAD_FLOOR, ROUNDING, TIE_TOLERANCE
 from .tie_distance import infidelity_to_tie, variation_to_tie
@@ -22,6 +26,8 @@ _LOST_LEAD = -2 * TIE_TOLERANCE
 _TIED_LEAD = TIE_TOLERANCE - ROUNDING / 10
 # How much further than a tie, in √(1 − F), a counterexample may go to change the label.
 _OVERSHOOT = 2e-7
+# An error of 1e-13 in a probability near zero moves a state by less than this angle.
+_ROOT_ROUNDING = 1e-6
 # Projected states wait until there are enough to be worth an eigendecomposition for each pair.
 _BLOCK_ENTRIES = 2**20, 2**24
 
@@ -66,6 +72,28 @@ def encoded_radii(model: Model, inputs: Array, formula: Formula) -> StateRadii:
     """`state_radii` of the states that leave `model`'s encoding."""
     batches = model.encoding.chunks(inputs, max(2, model.effects.batch_rows))
     return state_radii(model.effects, (model.states(inputs[rows]) for rows in batches), formula)
+
+
+def measured_radii(model: Model, inputs: Array, formula: Formula) -> StateRadii:
+    """Lower bounds on `encoded_radii`, from the measured qubits alone, and so at any width.
+
+    No channel moves two states apart, so a radius around what is left of a state holds for it too.
+    """
+    qubits, effects = locate(model.remainder.effects)
+    rest = replace(model, post=())
+    if effects.table is not None and len(qubits) <= MAX_TOMOGRAPHY_QUBITS:
+        bits = place(DiagonalEffects(np.eye(effects.dim)), qubits, model.num_qubits)
+        states = np.sqrt(replace(rest, measurement=bits).probabilities(inputs))
+    elif len(qubits) < MAX_TOMOGRAPHY_QUBITS:
+        states = Tomography(rest, qubits).states(inputs)
+    else:
+        states = np.sqrt(model.probabilities(inputs))
+        effects = DiagonalEffects(np.eye(model.num_classes))
+    # All that is known of a noisy state's top eigenvalue is that it is positive.
+    top = ROUNDING if model.encoding.is_noisy else 1.0
+    batches = (states[rows] for rows in chunks(len(states), states[0].size))
+    found = state_radii(effects, batches, lambda v, p, _: formula(v, p, np.full(len(p), top)))
+    return found._replace(radius=np.maximum(found.radius - _ROOT_ROUNDING, 0))
 
 
 def _blocks(effects: Effects, batches: Iterable[Array]) -> Iterator[tuple[Array, Array]]:
