@@ -31,6 +31,8 @@ from ..simulation.flattening import (
 from .conditions import Assignment, branches
 from .evolutions import with_evolution
 
+_MAX_UNROLLED = 2**20
+
 
 def _dephasing() -> Instruction:
     return Instruction("kraus", 1, 0, list(np.eye(2)[:, None] * np.eye(2) + 0j), MEASURED)
@@ -161,6 +163,11 @@ class _Walk:
 def _repetitions(operation: Any) -> Iterator[QuantumCircuit]:
     (body,) = operation.blocks
     values, counter = operation.params[:2] if isinstance(operation, ForLoopOp) else ([0], None)
+    if len(values) * len(body) > _MAX_UNROLLED:
+        raise ValueError(
+            f"A 'for_loop' unrolls to {len(values) * len(body)} instructions; the limit is "
+            f"{_MAX_UNROLLED}. Use fewer repetitions."
+        )
     for value in values:
         yield body if counter is None else body.assign_parameters({counter: value}, strict=False)
 

@@ -16,14 +16,16 @@ from .arrays import Array, Qubits
 from .dense import DenseEffects
 from .diagonal import DiagonalEffects
 from .effects import Effects
-from .limits import require_dense
+from .limits import require_dense, require_width
 from .local import locate, place, restrict
-from .registers import map_matrices, map_vectors, positions
+from .registers import embed_matrices, map_matrices, map_vectors, positions, reduced_states
 from .rotated import QubitTurns, RotatedEffects
 from .states import density_matrices
 
 # Up to this width, full matrices are small, and measure a batch in one product.
 _MAX_UNTURNED_QUBITS = 6
+# Up to this width, it is quick to see whether a channel keeps some of its qubits to themselves.
+_MAX_MARGINAL_QUBITS = 4
 
 
 class Stage(ABC):
@@ -81,6 +83,7 @@ def confuse(effects: Effects, transitions: Array, qubits: Qubits) -> Effects:
     support, core = locate(effects)
     register = support + tuple(qubit for qubit in qubits if qubit not in support)
     assert core.table is not None
+    require_width(len(register), "The part of the register that noise ties to the readout")
     table = np.tile(core.table, 2 ** (len(register) - len(support)))
     table = map_vectors(table, positions(qubits, register), lambda rows: rows @ transitions)
     return place(DiagonalEffects(table), register, effects.num_qubits)
@@ -103,6 +106,26 @@ class LocalChannel(Stage):
     def _multiply(matrices: Array, right: Array) -> Array:
         stacked = matrices.swapaxes(1, 2).reshape(len(matrices), -1) @ right
         return stacked.reshape(matrices.shape).swapaxes(1, 2)
+
+    def pull_back(self, effects: Effects) -> Effects:
+        support = locate(effects)[0]
+        read = tuple(qubit for qubit in self.qubits if qubit in support)
+        if 0 < len(read) < len(self.qubits) <= _MAX_MARGINAL_QUBITS:
+            # Else a chain of errors on neighbours would spread the effects over the register.
+            marginal = self._marginal(read)
+            if marginal is not None:
+                return marginal.pull_back(effects)
+        return super().pull_back(effects)
+
+    def _marginal(self, qubits: Qubits) -> LocalChannel | None:
+        """What it does to `qubits`, if the others have no bearing on that, as for Pauli noise."""
+        own, width, dim = positions(qubits, self.qubits), len(self.qubits), 2 ** len(qubits)
+        units = np.eye(dim**2).reshape(-1, dim, dim).swapaxes(1, 2)
+        images = self.act_adjoint(embed_matrices(units, own, width))
+        reduced = reduced_states(images, own) * dim / 2**width
+        if abs(embed_matrices(reduced, own, width) - images).max() >= 1e-14:
+            return None
+        return LocalChannel(reduced.swapaxes(1, 2).reshape(dim**2, -1).conj(), qubits)
 
     def _pull_back_low(self, effects: Effects) -> Effects:
         step = 2 ** len(self.qubits) + 1
