@@ -39,7 +39,7 @@ def twins(request, rng):
 
 @pytest.mark.parametrize(
     "options",
-    [{}, {"objective": "margin"}],
+    [{}, {"objective": "margin"}, {"objective": "robust", "budget": 0.1, "epochs": 2, "ridge": 1}],
 )
 def test_a_channel_on_the_measured_qubits_is_that_of_the_small_classifier(twins, options):
     *pair, X, y = twins

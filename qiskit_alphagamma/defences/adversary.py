@@ -9,11 +9,9 @@ import numpy as np
 
 from ..attacks.projection import direction, project, random_offsets
 from ..classifiers.threat import Threat
-from ..encodings.encoding import MeasuredEncoding
+from ..encodings.encoding import Evaluation
 from ..operators.arrays import Array
 from ..operators.effects import Effects
-from ..operators.local import place
-from ..operators.stages import pull_back_through
 from ..synthesis.adversary import cross_entropy
 from ..synthesis.scores import Sums
 from .fitting_data import Targets
@@ -55,15 +53,8 @@ class FeatureAdversary:
     def sums(self, points: Array, coefficients: Array) -> Sums:
         return self._upstream.sums(points, coefficients)
 
-    def _measured(self, scores: Effects) -> MeasuredEncoding:
-        upstream, model = self._upstream, self._upstream.model
-        # `measured` adds the encoding's tail, with which the upstream stages begin.
-        stages = upstream.stages[len(model.encoding.tail) :]
-        effects = pull_back_through(stages, place(scores, upstream.register, model.num_qubits))
-        return model.encoding.measured(effects, model.weights)
-
     def attack(self, scores: Effects, rows: Array, rounds: int) -> tuple[Array, Array]:
-        evaluate = partial(_evaluate, self._measured(scores), self.labels[rows])
+        evaluate = partial(_evaluate, self._upstream.measured(scores), self.labels[rows])
         origins, threat = self._inputs[rows], self._threat[rows]
 
         def stepped(start: _Trial, lengths: Array | float) -> Array:
@@ -96,7 +87,7 @@ def _worse(first: _Trial, second: _Trial) -> _Trial:
 
 
 def _evaluate(
-    measured: MeasuredEncoding, labels: Array, points: Array, *, with_gradient: bool = True
+    measured: Evaluation, labels: Array, points: Array, *, with_gradient: bool = True
 ) -> _Trial:
     scores, losses, gradient = [], np.empty((len(points), 1)), np.zeros(points.shape)
     for rows in measured.chunks(points):
