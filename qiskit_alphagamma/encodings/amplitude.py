@@ -89,7 +89,10 @@ class AmplitudeEncoding(Encoding):
     def under(self, devices: Sequence[DeviceNoise]) -> AmplitudeEncoding:
         return AmplitudeEncoding(self.circuit, self.features, devices) if devices else self
 
-    def as_gates(self) -> PreparedEncoding:
+    def as_gates(self) -> Encoding:
+        # A subclass may load other states than its circuit says.
+        if type(self) is not AmplitudeEncoding:
+            return super().as_gates()
         leaves = flatten(self.circuit)
         _, qubits = leaves.pop(_loader_and_positions(leaves, self.features)[0])
         slots = sum((self.positions >> qubit & 1) << bit for bit, qubit in enumerate(qubits))

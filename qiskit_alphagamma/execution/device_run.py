@@ -28,11 +28,13 @@ from ..simulation.lowering import lower
 from ..simulation.program import Program
 from .assembly import reading_errors, turned_measurement
 from .device import Device
-from .marked_circuit import INPUT, READOUT, MarkedCircuit
+from .marked_circuit import INPUT, READOUT, MarkedCircuit, light_cone
 from .trajectories import Step, Trajectories
 
 # Up to this width, a density matrix takes less time than the calls that follow the shots.
 _ALWAYS_EXACT_QUBITS = 7
+# Following this many shots takes about as long as one row of a density matrix.
+_SHOTS_PER_ROW = 3
 
 
 class _Errors(DeviceNoise):
@@ -49,7 +51,7 @@ class _Errors(DeviceNoise):
 
 
 class DeviceRun:
-    """`clf` transpiled once for `backend`, on the wires that its gates use, its own qubits first.
+    """`clf` transpiled once for `backend`, on the wires in its light cone, those read first.
 
     All that follows the last gate is one measurement, so a channel there costs no simulation.
     """
@@ -58,19 +60,20 @@ class DeviceRun:
         self._clf, device = clf, Device(backend, clf.physical_qubits)
         self._marked = marked = MarkedCircuit(clf, (), device)
         own = marked.wires_at(READOUT)
-        wires = (*own, *sorted({wire for _, each in marked.leaves for wire in each} - set(own)))
-        self._width = len(wires)
-        require_width(self._width, "With the qubits that routing adds, the circuit")
-        self._leaves = [(op, positions(each, wires)) for op, each in marked.leaves]
+        support, self._effects = locate(self._measurement(device, own))
+        read = tuple(own[qubit] for qubit in support)
+        leaves = light_cone([self._narrowed(*leaf) for leaf in marked.leaves], read)
+        wires = (*read, *sorted({wire for _, each in leaves for wire in each} - set(read)))
+        self._width, self._read = len(wires), tuple(range(len(read)))
+        require_width(self._width, "With the qubits that routing adds, the readout's light cone")
+        self._leaves = [(operation, positions(each, wires)) for operation, each in leaves]
         self._loaded = positions(marked.wires_at(INPUT), wires) if marked.loaded else ()
-        model = device.noise_of(marked.leaves, tuple(own[qubit] for qubit in clf.readout.indices))
         attached = {
             op.label: Noise(qubits, marked.errors[op.label])
             for op, qubits in self._leaves
             if op.label in marked.errors
         }
-        self._noise = _Errors(model, wires, attached)
-        self._effects = self._measurement()
+        self._noise = _Errors(device.noise_of(leaves, ()), wires, attached)
 
         self._steps: list[Step] = []
         for leaves, stage in self._segments():
@@ -87,6 +90,12 @@ class DeviceRun:
                 self._angles, self._encoding_leaves = program.angles, leaves
             self._steps += [*program.gates, *([] if stage is None else [stage])]
 
+    def _narrowed(self, operation: Any, wires: Qubits) -> Leaf:
+        """A barrier across the whole register, on only the wires on which something happens."""
+        if operation.name == "barrier" and operation.label in self._marked.stages:
+            return operation, tuple(wires[q] for q in self._marked.stages[operation.label].qubits)
+        return operation, () if (operation.name, operation.label) == ("barrier", READOUT) else wires
+
     def _segments(self) -> Iterator[tuple[list[Leaf], Stage | None]]:
         """The gates up to each stage, with that stage on its wires, and then the last gates."""
         leaves: list[Leaf] = []
@@ -97,15 +106,16 @@ class DeviceRun:
                 leaves.append((IGate(label=operation.label), qubits[:1]))
             elif operation.label in self._marked.stages:
                 stage: Any = self._marked.stages[operation.label]
-                yield leaves, replace(stage, qubits=tuple(qubits[q] for q in stage.qubits))
+                yield leaves, replace(stage, qubits=qubits)
                 leaves = []
         yield leaves, None
 
-    def _measurement(self) -> Effects:
+    def _measurement(self, device: Device, own: Qubits) -> Effects:
         """The stages after the ansatz and the readout, with the device's errors of reading."""
         readout, effects = self._clf.readout, turned_measurement(self._clf)
         if readout.table is not None:
-            effects = pull_back_through(reading_errors(self._noise, readout.indices), effects)
+            noise = DeviceNoise(device.noise_of([], tuple(own[q] for q in readout.indices)), own)
+            effects = pull_back_through(reading_errors(noise, readout.indices), effects)
             effects = readout.before_basis_change(restrict(effects, readout.indices))
             effects = place(effects, readout.indices, self._clf.num_qubits)
         return pull_back_through(model_of(self._clf).post, effects)
@@ -124,13 +134,13 @@ class DeviceRun:
             features = self._marked.encoding.circuit_features(inputs)
         sources = self._angles.row_values(features, np.empty(0))
         counts = np.empty((len(inputs), self._effects.num_classes), int)
-        is_exact = self._width <= _ALWAYS_EXACT_QUBITS or 2**self._width <= shots
+        is_exact = self._width <= _ALWAYS_EXACT_QUBITS or _SHOTS_PER_ROW * 2**self._width <= shots
         if is_exact and self._width <= MAX_DENSE_QUBITS:
             for rows in chunks(len(inputs), 4**self._width):
                 chances = self._probabilities(self._start(inputs[rows]), sources[rows]).clip(0)
                 counts[rows] = generator.multinomial(shots, chances / chances.sum(1, keepdims=True))
             return counts
-        effects = place(self._effects, tuple(range(self._clf.num_qubits)), self._width)
+        effects = place(self._effects, self._read, self._width)
         trajectories = Trajectories(self._steps, effects, generator)
         for row, values in enumerate(sources):
             start = self._start(inputs[row : row + 1])
@@ -165,5 +175,4 @@ class DeviceRun:
                 states = step.push(states)
             else:
                 states = step.density.run(sources, shared, states)
-        support, core = locate(self._effects)
-        return core.probabilities(reduced_states(states, support))
+        return self._effects.probabilities(reduced_states(states, self._read))

@@ -43,6 +43,16 @@ def plain_gates(operation: Any, qubits: Qubits, labels: Collection[str] = ()) ->
         yield gate, wires
 
 
+def light_cone(leaves: list[Leaf], measured: Qubits) -> list[Leaf]:
+    """Those of `leaves` that can affect the qubits `measured` at the end."""
+    reached, kept = set(measured), []
+    for operation, qubits in reversed(leaves):
+        if not reached.isdisjoint(qubits):
+            reached.update(qubits)
+            kept.append((operation, qubits))
+    return kept[::-1]
+
+
 class MarkedCircuit:
     """What all of a classifier's inputs share. Of the stages after the ansatz, it has `post`.
 

@@ -75,8 +75,11 @@ def test_a_subclass_inherits_no_proof():
             return super().load(inputs**3, weights)
 
     circuit = ag.amplitude_encoding(2)
+    clf = ag.QuantumClassifier(Cubed(circuit, circuit.parameters))
     with pytest.raises(ValueError, match="Cubed"):
-        ag.certify(ag.QuantumClassifier(Cubed(circuit, circuit.parameters)), X, metric="l2")
+        ag.certify(clf, X, metric="l2")
+    with pytest.raises(ValueError, match="Cubed"):
+        ag.certify_counts([[90, 10]], metric="l2", classifier=clf, X=X[:1])
 
 
 def test_what_needs_its_gates_is_refused(clf, tmp_path):

@@ -211,3 +211,12 @@ def test_an_error_inside_the_circuit_acts(rng, backend):
     clf, X = ag.QuantumClassifier(ag.angle_encoding(2), ansatz), [[0.4, 2.5]]
     counts = ag.sample(clf, X, shots=4000, seed=0, backend=backend)
     assert_drawn_from(counts, clf.predict_proba(X))
+
+
+def test_only_the_light_cone_of_a_wide_circuit_is_simulated(rng):
+    encoding = ag.angle_encoding(40)
+    encoding.cx(range(1, 40, 2), range(0, 40, 2))
+    clf = ag.QuantumClassifier(encoding, readout=ag.Readout.qubits([20]))
+    X = rng.normal(size=(2, 40))
+    counts = ag.sample(clf, X, shots=10**5, seed=0, backend=quiet_line(40))
+    assert_drawn_from(counts, clf.predict_proba(X))

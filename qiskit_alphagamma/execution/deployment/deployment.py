@@ -262,7 +262,7 @@ class Deployment:
         placement = self._placement
         tables = map(DiagonalEffects, placement.effects.tables)
         measurements = tuple(zip(placement.effects.shares.tolist(), tables, strict=True))
-        return Origin(self.source, measurements, placement.encoding, placement.light_cone())
+        return Origin(self.source, measurements, placement.encoding, placement.read_gates())
 
     def __repr__(self) -> str:
         placement = self._placement

@@ -20,7 +20,7 @@ from ...operators.registers import positions
 from ...simulation.device_noise import DeviceNoise
 from ...simulation.flattening import Leaf, is_channel, operations, to_circuit
 from ..device import Device
-from ..marked_circuit import plain_gates
+from ..marked_circuit import light_cone, plain_gates
 from .realisation import MAX_MEASURED_QUBITS, Realisation, realisations
 
 #: The classical register of the measured bits.
@@ -70,14 +70,9 @@ class Placement:
         circuit.measure([self.wires[qubit] for qubit in self.measured], bits)
         return circuit
 
-    def light_cone(self) -> QuantumCircuit:
+    def read_gates(self) -> QuantumCircuit:
         """The gates of `body` that can affect what is measured."""
-        reached, kept = set(self.measured), []
-        for operation, qubits in reversed(list(operations(self.body))):
-            if not reached.isdisjoint(qubits):
-                reached.update(qubits)
-                kept.append((operation, qubits))
-        return to_circuit(kept[::-1], len(self.wires))
+        return to_circuit(light_cone(list(operations(self.body)), self.measured), len(self.wires))
 
     @cached_property
     def two_qubit_gates(self) -> int:
