@@ -15,7 +15,7 @@ import qiskit_alphagamma as ag
 from qiskit_alphagamma.classifier import model_of
 from qiskit_alphagamma.defences.weight_gradient import WeightGradient
 
-PENALTIES, BATCH = (0.02, 0.05, 0.1, 0.15), 32
+PENALTIES, BATCH = (0.01, 0.02, 0.05, 0.1), 32
 
 
 def with_penalty(m, penalty):
@@ -63,4 +63,4 @@ def main(splits):
 
 
 if __name__ == "__main__":
-    main([int(seed) for seed in sys.argv[1:]] or range(3))
+    main([int(seed) for seed in sys.argv[1:]] or range(5))

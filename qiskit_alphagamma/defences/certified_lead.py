@@ -18,10 +18,12 @@ from ..operators.arrays import Array, chunks, one_hot
 from .weight_gradient import WeightGradient
 
 # The loss tells leads apart on this scale, as a share of their range.
-_TEMPERATURE = 0.125
+_TEMPERATURE = 0.05
+# The provers follow the state, and lose about this share of S²·spread/4 to the attack's lead.
+_REMAINDER_SHARE = 0.3
 # The budget grows over this share of the steps. At full size from the start, it silences features
 # before the weights have learnt which ones matter.
-_WARM_UP = 0.3
+_WARM_UP = 0.7
 # Angles are differentiated over this share of the budget.
 _STEP = 1e-3
 _NUM_PROBES = 3
@@ -101,7 +103,8 @@ class CertifiedLoss:
         steepest = direction(threat, origins, model.gradient(origins, against_rivals)[1])
         points = project(model, threat, origins, threat.budget * steepest)
         total, slopes = self._speeds.total(origins[0], model.weights)
-        remainder = (share * total) ** 2 * self._spread / 4
+        curvature = _REMAINDER_SHARE * share**2 * self._spread / 4
+        remainder = curvature * total**2
         pressure = np.zeros(len(batch))
 
         def cotangent(values: Array, rows: slice) -> Array:
@@ -111,4 +114,4 @@ class CertifiedLoss:
             return coefficients
 
         gradient = self._differentiate(model, points, cotangent)
-        return gradient + pressure.sum() * share**2 * total * self._spread / 2 * slopes
+        return gradient + pressure.sum() * 2 * curvature * total * slopes
