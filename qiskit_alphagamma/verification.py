@@ -184,13 +184,15 @@ def _decide(
 ) -> tuple[Array, Nearest]:
     """Which samples are proved, and the counterexamples of others."""
     nearest, samples = Nearest(model, threat, inputs, labels), np.arange(len(inputs))
-    refute = partial(nearest.offer, budget=threat.budget)
-    attack = partial(search, steps=_ATTACK_STEPS, restarts=_ATTACK_RESTARTS, rng=rng)
-    rows = np.flatnonzero(~refute(samples, attack(model, threat, inputs, Goal(labels, False))))
-    advance(len(inputs) - len(rows))
     around, proved = prover.neighbourhoods(inputs, threat), np.zeros(len(inputs), bool)
     goal = np.minimum(threat.budget, around.full_budgets())
-    claims = Claims(around, labels, model.num_classes, 0 * goal, goal, True, refute, samples)
+    attack = partial(search, steps=_ATTACK_STEPS, restarts=_ATTACK_RESTARTS, rng=rng)
+    points = attack(model, threat, inputs, Goal(labels, False))
+    rows = np.flatnonzero(~nearest.offer(samples, points, goal))
+    advance(len(inputs) - len(rows))
+    claims = Claims(
+        around, labels, model.num_classes, 0 * goal, goal, True, nearest.offer, samples, points
+    )
     for row in rows:
         proved[row] = prover.widen(claims[row : row + 1], work) >= goal[row] > 0
         advance(1)

@@ -8,7 +8,9 @@ from ..operators.arrays import Array, one_hot
 from .projection import direction, project, random_offsets
 from .search import Goal
 
-_STEPS, _RESTARTS, _MAX_RIVALS = 20, 8, 4
+_STEPS, _RESTARTS, _MAX_RIVALS = 24, 8, 4
+# Restarts go on for up to so many rounds, as long as the last one gained this share.
+_ROUNDS, _GAIN = 5, 0.01
 # Each budget aims this share past the boundary, so that its point falls on the far side.
 _OVERSHOOT = 1e-3
 # A point is moved toward its sample in so many halvings, the first of them by this share.
@@ -38,10 +40,12 @@ class Nearest:
         self.points[rows[nearer]], self.distances[rows[nearer]] = points[nearer], distances[nearer]
         return lost
 
-    def offer(self, rows: Array, points: Array, budget: float = _FAR) -> Array:
-        """Which `points` lose their samples' classes, once inside the threat at `budget`."""
-        origins = self._inputs[rows]
-        points = project(self._scorer, self._threat.at(budget)[rows], origins, points - origins)
+    def offer(self, rows: Array, points: Array, budgets: Array | float = _FAR) -> Array:
+        """Which `points` lose their samples' classes, once inside the threat at `budgets`."""
+        origins, threat = self._inputs[rows], self._threat[rows]
+        points = project(
+            self._scorer, threat, origins, points - origins, np.reshape(budgets, (-1, 1))
+        )
         return self._keep(rows, points, self._scorer.probabilities(points))
 
     def search(self, rows: Array, safe: Array, rng: np.random.Generator) -> None:
@@ -55,15 +59,25 @@ class Nearest:
         self._descend(
             rows.repeat(count), origins.repeat(count, axis=0), first.repeat(count), ranked.ravel()
         )
+        going = np.arange(len(rows))
+        for _ in range(_ROUNDS):
+            before = self.distances[rows[going]]
+            self._restart(rows[going], first[going], ranked[going], rng)
+            after = self.distances[rows[going]]
+            if not len(going := going[after < (1 - _GAIN) * before]):
+                break
+        self._approach(rows)
+
+    def _restart(self, rows: Array, first: Array, ranked: Array, rng: np.random.Generator) -> None:
+        """From random points nearer than the best; or ever further out, where there is none."""
         owners, turns = rows.repeat(_RESTARTS), np.tile(np.arange(_RESTARTS), len(rows))
         known = self.distances[owners]
         budgets = np.where(np.isfinite(known), known, first.repeat(_RESTARTS) * 2.0**turns)
         budgets, origins = np.minimum(budgets, _FAR), self._inputs[owners]
         offsets = budgets[:, None] * random_offsets(self._threat, rng, origins.shape)
         starts = project(self._scorer, self._threat[owners], origins, offsets, budgets[:, None])
-        rivals = ranked.repeat(_RESTARTS, axis=0)[np.arange(len(owners)), turns % count]
+        rivals = ranked.repeat(_RESTARTS, axis=0)[np.arange(len(owners)), turns % ranked.shape[1]]
         self._descend(owners, starts, budgets, rivals)
-        self._approach(rows)
 
     def polish(self, rows: Array) -> None:
         """Descend again from the points of these samples."""
@@ -76,6 +90,7 @@ class Nearest:
         """Each step lowers the lead in a budget, which Newton's method takes to the boundary."""
         scorer, threat, origins = self._scorer, self._threat[rows], self._inputs[rows]
         coefficients = self._goal[rows].cotangent(one_hot(rivals, scorer.num_classes) * 1.0)
+        shares, previous = np.ones(len(rows)), np.zeros(points.shape)
         for step in range(_STEPS):
             probabilities, gradient = scorer.gradient(points, lambda _, part: coefficients[part])
             self._keep(rows, points, probabilities)
@@ -86,9 +101,10 @@ class Nearest:
             aim = (self._distances(rows, points) + needed) * (1 + _OVERSHOOT)
             budgets = np.clip(aim, budgets / 2, np.minimum(2 * budgets, _FAR))
             budgets = np.minimum(budgets, self.distances[rows] * (1 + 10 * _OVERSHOOT))
-            # Long steps cross the ball, and short ones settle on its surface.
-            lengths = budgets * (1 - step / _STEPS) ** 2
-            offsets = points - origins + lengths[:, None] * unit
+            # Long steps cross the ball. They shorten where they turn back, and toward the end.
+            shares *= np.where(np.vecdot(np.nan_to_num(gradient), previous) < 0, 0.5, 1.2)
+            shares, previous = np.minimum(shares, 2 * (1 - step / _STEPS) ** 2), unit
+            offsets = points - origins + (budgets * shares)[:, None] * unit
             points = project(scorer, threat, origins, offsets, budgets[:, None])
         self._keep(rows, points, scorer.probabilities(points))
 
@@ -96,4 +112,5 @@ class Nearest:
         if len(rows := rows[np.isfinite(self.distances[rows])]):
             origins = self._inputs[rows]
             for share in _FIRST_SHARE / 2.0 ** np.arange(_HALVINGS):
-                self.offer(rows, origins + (1 - share) * (self.points[rows] - origins))
+                nearer = origins + (1 - share) * (self.points[rows] - origins)
+                self.offer(rows, nearer, self.distances[rows])

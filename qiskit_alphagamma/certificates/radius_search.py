@@ -1,6 +1,7 @@
 """Narrow the gap between each sample's proved radius and its nearest counterexample."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -64,7 +65,7 @@ def bracket(
         hoped = np.where(np.isfinite(found), found, _MOST_GAIN * np.minimum(radius, _FAR))
         goal = np.minimum(hoped, full)
         claims = Claims(around, own, model.num_classes, radius, goal, False, nearest.offer, samples)
-        claims, share = claims[rows], prover.splitting_share()
+        claims, share = replace(claims, hints=nearest.points.copy())[rows], prover.splitting_share()
         radius[rows] = split_for_radii(prover, claims, share * work / prover.region_cost)
         for place, row in enumerate(rows):
             if share < 1:

@@ -143,7 +143,7 @@ def unrefuted_claims(clf, X, goal, norm, bounds=None, scale=None, needs_goal=Tru
     around = prover.neighbourhoods(inputs, Threat.check(model, X, norm, 0, bounds, scale))
     own, goal = clf.predict_proba(X).argmax(axis=1), np.full(len(inputs), goal, float)
 
-    def refute(samples, _):
+    def refute(samples, *_):
         return np.zeros(len(samples), bool)
 
     samples = np.arange(len(inputs))

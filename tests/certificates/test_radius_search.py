@@ -112,7 +112,9 @@ def test_no_method_proves_past_a_counterexample(kind, rng, readout, norm):
 
 
 @pytest.mark.parametrize("norm", ["linf", "l2"])
-@pytest.mark.parametrize("kind", ["angles", "zz", "projected"])
+@pytest.mark.parametrize(
+    "kind", ["angles", "stacked", "noisy product", "zz", "wider zz", "projected"]
+)
 def test_the_radius_comes_close_to_a_true_counterexample(rng, kind, norm):
     clf = MODELS[kind](rng, "unequal ranks")
     X = rng.uniform(-0.7, 0.7, (5, clf.num_features))

@@ -182,7 +182,7 @@ class AmplitudeProver(Prover):
         return Findings(bound > noise, centre + shift, looseness.argmax(axis=1))
 
 
-def _refutes_none(samples: Array, points: Array) -> Array:
+def _refutes_none(samples: Array, *_: Array) -> Array:
     return np.zeros(len(samples), bool)
 
 

@@ -15,8 +15,8 @@ from .intervals import Interval, enclose, rounding_error
 
 #: The highest derivative that is bounded.
 MAX_ORDER = 24
-# Past this, the derivatives of a formula that is no polynomial grow too long to be of use.
-_MAX_SYMBOLIC_ORDER = 6
+# A formula is differentiated until it has more operations than this, but at least so often.
+_MAX_OPERATIONS, _LEAST_ORDER = 40, 4
 # The relative error of a feature that is computed as a sum, and of the angle that it turns.
 _ANGLE_ROUNDING = 2.0**-48
 
@@ -52,13 +52,16 @@ class AngleSeries:
         used = [self.features_of[source] for source in np.flatnonzero(self.weights)]
         #: The features that turn any gate.
         self.features = np.array(sorted(set().union(*used)), int)
-        #: Whether no angle takes two features.
-        self.is_separable = all(len(features) < 2 for features in used)
+        self._joint = set().union(*(features for features in used if len(features) > 1))
         self.is_polynomial = all(t.formula.is_polynomial(*t.symbols) for t in self._templates)
         #: Whether no angle has a third derivative.
         self.is_quadratic = self.is_polynomial and all(
             t.formula.as_poly(*t.symbols).total_degree() <= 2 for t in self._templates
         )
+
+    def is_separable(self, features: Array) -> bool:
+        """Whether no angle takes one of these `features` together with another."""
+        return self._joint.isdisjoint(features.tolist())
 
     def _boxes(self, template: Template, low: Array, high: Array) -> dict[Any, Interval]:
         lows, highs = (self._angles.variables(side[None], self._own)[0] for side in (low, high))
@@ -161,9 +164,8 @@ def derivative(formula: Any, symbol: Any) -> Any:
 def _derivatives(formula: Any, symbol: Any) -> tuple[Any, ...]:
     """From the first on, until they vanish. None stands for all that are not worked out."""
     found: list[Any] = []
-    most = MAX_ORDER if formula.is_polynomial(symbol) else _MAX_SYMBOLIC_ORDER
     while len(found) < MAX_ORDER and (formula := derivative(formula, symbol)) != 0:
-        if len(found) == most:
-            return (*found, None)
         found.append(formula)
+        if _LEAST_ORDER <= len(found) < MAX_ORDER and formula.count_ops() > _MAX_OPERATIONS:
+            return (*found, None)
     return tuple(found)

@@ -1,6 +1,6 @@
 """Interpolation at Chebyshev nodes, and the control points of splines that follow it."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from functools import cache
 from typing import NamedTuple
 
@@ -70,38 +70,35 @@ def choose_counts(
 
 
 class Spline(NamedTuple):
-    """The control points of quadratic splines on equal cells of an interval.
+    """The control points of quadratic splines on the cells of an interval.
 
-    For each x there are weights on at most three of them, which give x from `positions`, x² from
-    `squares`, and each Chebyshev polynomial from `basis` to within `slack`.
+    For each x there are weights on at most three of them, which give any quadratic in x exactly,
+    and each Chebyshev polynomial from `basis` to within `slack`.
     """
 
     basis: Array
     slack: Array
-    positions: Array
-    squares: Array
+    #: The ends (2, m) of each one's cell. The first and the last are the interval's own ends.
+    cells: Array
     #: The ends (2, m) of the part of the interval in which each has any weight.
     support: Array
 
+    @property
+    def positions(self) -> Array:
+        return (self.cells[0] + self.cells[1]) / 2
 
-def spline(low: float, high: float, cells: int, half: float, count: int) -> Spline:
-    """From `low` to `high`, for the first `count` Chebyshev polynomials on ±`half`."""
-    points = np.linspace(low, high, 2 * cells + 1)
-    degrees = np.arange(count)
-    basis = np.cos(np.arccos(np.clip(points / half, -1, 1))[:, None] * degrees)
-    values = np.column_stack([basis, points, points**2])
-    knots = values[::2]
-    inner = 2 * values[1::2] - (knots[:-1] + knots[1:]) / 2
-    control = np.concatenate([knots[:1], inner, knots[-1:]])
-    slack = abs((inner[:-1] + inner[1:]) / 2 - knots[1:-1]).max(axis=0, initial=0)[:count]
+
+def spline(knots: Array, half: float, count: int) -> Spline:
+    """Between `knots`, for the first `count` Chebyshev polynomials on ±`half`."""
+    degrees, widths = np.arange(count), np.diff(knots) / half + 1e-300
+    points = np.append(knots, (knots[:-1] + knots[1:]) / 2) / half
+    values = np.cos(np.arccos(np.clip(points, -1, 1))[:, None] * degrees)
+    at_knots, at_middles = values[: len(knots)], values[len(knots) :]
+    inner = 2 * at_middles - (at_knots[:-1] + at_knots[1:]) / 2
+    shares = (widths[:-1] / (widths[:-1] + widths[1:]))[:, None]
+    joins = inner[:-1] + shares * (inner[1:] - inner[:-1])
     third = degrees**2 * (degrees**2 - 1) * (degrees**2 - 4) / 15
-    slack += _PARABOLA_ERROR * third * ((high - low) / cells / half) ** 3 + 1e-13 * degrees**2
-    support = points[::2][np.clip(np.arange(cells + 2) + np.array([[-2], [1]]), 0, cells)]
-    return Spline(control[:, :count], slack, control[:, -2], control[:, -1], support)
-
-
-def on_grid(columns: Sequence[Array]) -> Array:
-    """Every combination of one entry from each of `columns`, the last changing fastest."""
-    if len(columns) == 1:
-        return columns[0][:, None]
-    return np.stack(np.meshgrid(*columns, indexing="ij"), axis=-1).reshape(-1, len(columns))
+    slack = abs(joins - at_knots[1:-1]).max(axis=0, initial=0)
+    slack += _PARABOLA_ERROR * third * widths.max() ** 3 + 1e-13 * degrees**2
+    ends = knots[np.clip(np.arange(len(knots) + 1) + np.c_[[-1, 0, -2, 1]], 0, len(knots) - 1)]
+    return Spline(np.concatenate([at_knots[:1], inner, at_knots[-1:]]), slack, ends[:2], ends[2:])

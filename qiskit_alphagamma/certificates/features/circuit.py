@@ -15,7 +15,7 @@ from .taylor import TaylorBounds
 # A search goes in rounds. One is worth this many gradients, and each is four times the one before.
 _ROUND = 13_500
 # No round is smaller than this, in operations, unless that one is.
-_LEAST_OPERATIONS = 5e6
+_LEAST_OPERATIONS = 3e6
 # The share of a radius that the round of `_ROUND` gradients may leave.
 _PRECISION = 0.01
 # A grid suits up to so many features, or the second number if no angle takes two of them. It still
@@ -31,20 +31,21 @@ class CircuitProver(FirstOrderProver):
         return AngleSeries(self._encoding, self._model.weights)
 
     @cached_property
+    def _taylor(self) -> TaylorBounds | None:
+        return TaylorBounds.of(self._model, self._encoding, self._series)
+
+    @cached_property
     def _method(self) -> Method | None:
-        model, encoding, series = self._model, self._encoding, self._series
-        count = len(series.features)
-        if not count:
+        series = self._series
+        if not (count := len(series.features)):
             return None
-        if model.holds_states and (product := ProductBounds.of(model, encoding, series)):
+        if product := ProductBounds.of(self._model, self._encoding, series):
             return product
-        is_few = count <= (_FEW_SEPARATE_FEATURES if series.is_separable else _FEW_FEATURES)
-        if (
-            not is_few
-            and model.holds_states
-            and (taylor := TaylorBounds.of(model, encoding, series))
-        ):
-            return taylor
+        is_few = count <= (
+            _FEW_SEPARATE_FEATURES if series.is_separable(series.features) else _FEW_FEATURES
+        )
+        if not is_few and self._taylor:
+            return self._taylor
         return Interpolation(series) if count <= _MAX_GRID_FEATURES else None
 
     @cached_property
@@ -52,7 +53,7 @@ class CircuitProver(FirstOrderProver):
         """The operations in a gradient: some for the sample, and the rest for each amplitude."""
         gates = len(self._encoding.program.gates) + len(self._model.program.gates)
         entries = self._encoding.state_entries() if self._model.holds_states else _NETWORK_ENTRIES
-        return 900 + 0.3 * gates * entries
+        return 1000 + 0.16 * gates * entries
 
     def splitting_share(self) -> float:
         """Splitting copes with the kinks, jumps and edges that stop every polynomial."""
@@ -63,7 +64,12 @@ class CircuitProver(FirstOrderProver):
             return super().widen(claims, work)
         low, high = (table[claims.own[0]] for table in self._ranges)
         cost, radius, goal = self._gradient_cost, claims.radius[0], claims.goal[0]
-        sample = Sample(self._model, claims, cost, high - low, (high + low) / 2, radius, goal)
+        # Only a Taylor model can follow the axes of a neighbourhood that lies askew.
+        frame = claims.around.principal_frame(self._series.features, goal)
+        method = self._taylor if frame and self._taylor else self._method
+        frame = frame if method is self._taylor else None
+        ranges = high - low, (high + low) / 2
+        sample = Sample(self._model, claims, cost, *ranges, radius, goal, frame)
         size = float(_ROUND)
         while size / 4 * cost >= _LEAST_OPERATIONS and size > _ROUND / 64:
             size /= 4
@@ -73,6 +79,6 @@ class CircuitProver(FirstOrderProver):
             sample.precision = min(_PRECISION * (_ROUND / size) ** 0.5, 0.02)
             if sample.needs_goal or sample.radius < sample.goal * (1 - 3 * sample.precision):
                 with np.errstate(over="ignore", invalid="ignore"):
-                    sample.radius = max(sample.radius, self._method.radius(sample, size * cost))
+                    sample.radius = max(sample.radius, method.radius(sample, size * cost))
             size *= 4
         return sample.radius

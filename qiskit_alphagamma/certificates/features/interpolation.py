@@ -1,7 +1,6 @@
 """Radii for any circuit with few features, from its probabilities on a grid."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
@@ -10,8 +9,9 @@ from ...operators.arrays import Array
 from ...operators.tolerances import ROUNDING
 from .angle_series import AngleSeries, state_series
 from .chebyshev import choose_counts, interpolate, lebesgue_constants
-from .lattice import Axis, Surrogate, cells_for, lattice_radius
-from .regions import OUTWARD, Extent
+from .lattice import ChebyshevSurrogate
+from .lattice_search import lattice_radius
+from .regions import OUTWARD
 from .sample import Method, Sample
 
 # The numbers in a grid's points and probabilities, which take 64 MB.
@@ -57,7 +57,10 @@ def plan_grid(
         for index, group in enumerate(groups):
             if len(moving := group[half[group] > 0]):
                 counts[moving], errors[index] = choose_counts(
-                    terms[moving], series.is_separable, tolerance / len(groups), most(len(moving))
+                    terms[moving],
+                    series.is_separable(moving),
+                    tolerance / len(groups),
+                    most(len(moving)),
                 )
         # A budget short of the goal leaves that much more of the lead to spend on errors.
         spare = 0.3 if sample.needs_goal else 0.4 * (1 - budget / sample.goal)
@@ -68,21 +71,6 @@ def plan_grid(
             break
         budget *= np.clip(np.nan_to_num(excess, nan=np.inf) ** (-0.5 / counts.max()), 0.7, 0.97)
     return None
-
-
-@dataclass(frozen=True, eq=False)
-class ChebyshevSurrogate(Surrogate):
-    """Each axis is one of `features`, and its vector holds the Chebyshev polynomials of that."""
-
-    features: Array
-
-    def axes(self, extent: Extent, operations: float) -> list[Axis]:
-        cells = cells_for(extent, len(self.features), operations)
-        curves = [self.spline(extent, feature, cells) for feature in self.features]
-        return [
-            Axis(self.features[index : index + 1], curve.basis, curve.slack, [curve])
-            for index, curve in enumerate(curves)
-        ]
 
 
 class Interpolation(Method):

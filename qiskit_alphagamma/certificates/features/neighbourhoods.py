@@ -3,13 +3,21 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
-from typing import Self
+from typing import NamedTuple, Self
 
 import numpy as np
 
 from ...classifiers.threat import L2, Threat
 from ...operators.arrays import Array, lengths
 from .regions import OUTWARD, Extent, box_around
+
+
+class Frame(NamedTuple):
+    """A neighbourhood in coordinates w, where the features change by `rotation`·Δw ± `drift`."""
+
+    around: Neighbourhoods
+    rotation: Array
+    drift: float
 
 
 @dataclass(frozen=True, eq=False)
@@ -58,6 +66,13 @@ class Neighbourhoods:
             return in_box
         worst = np.where(slopes > 0, below, above) > 0
         return np.minimum(in_box, lengths((abs(slopes) * worst + errors) * extent.semi_axes))
+
+    def features_of(self, inputs: Array) -> Array:
+        return inputs
+
+    def principal_frame(self, features: Array, budget: float) -> Frame | None:
+        """For one sample: the axes along which these `features` spread, if not their own."""
+        return None
 
     def inputs_near(self, features: Array, budgets: Array) -> Array:
         """Inputs that the encoding gets as nearly these `features`."""

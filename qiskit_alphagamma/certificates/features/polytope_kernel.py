@@ -51,6 +51,15 @@ def _linear(
 
 
 @summing
+def _affordable(costs: Array, count: int, spare: float) -> int:
+    """How many of the first `count` costs, which are in order, are at most `spare`."""
+    total = 0
+    for vertex in range(count):
+        total += costs[vertex] <= spare
+    return total
+
+
+@summing
 def _least(values: Array, lengths: Array, curvature: float) -> tuple[float, float]:
     plain = bent = EXCLUDED
     for vertex in range(len(values)):
@@ -93,7 +102,8 @@ def search(
         size = sizes[level + 1]
         for vertex in range(counts[level]):
             bounds[level, vertex] = EXCLUDED
-            if used[level] + costs[level, vertex] > 1:
+            spare = 1 - used[level] - costs[level, vertex]
+            if spare < 0:
                 continue
             child = children[starts[level] + vertex * size :][:size]
             _combine(parent, vertices[level, :, vertex], child)
@@ -101,7 +111,10 @@ def search(
             total, norm = _products(child, weights)
             spent += _OVERHEAD + size * (shape[level] + 2) / 6
             for axis in range(level + 1, depth):
-                count = counts[axis]
+                count = _affordable(costs[axis], counts[axis], spare)
+                if not count:
+                    plain = bent = EXCLUDED
+                    break
                 _linear(
                     child,
                     sizes[axis + 1],

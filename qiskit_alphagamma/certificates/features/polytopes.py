@@ -1,9 +1,9 @@
 """The least value of a multilinear function on a product of polytopes, which is at a vertex."""
 
 from collections.abc import Sequence
-from contextlib import suppress
 from functools import reduce
-from typing import NamedTuple
+from math import prod
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
@@ -13,12 +13,12 @@ from ...operators.arrays import Array
 _CONTRACTION_ROUNDING = 2.0**-30
 # Entries smaller than this, beside the largest, are not worth a scale of their own.
 _LEAST_SCALE = 1e-6
-# A polytope with more vertices is reduced to its convex hull, at about this cost for each.
-_FEW_VERTICES, _HULL_OPERATIONS = 64, 2000
-# Points move by this share of their range first, which is far above Qhull's own error.
-_JOGGLE = 1e-7
 # The search keeps what is left of the tensor at each vertex of the first axis, in 256 MB at most.
 _MAX_CHILD_ENTRIES = 2**25
+# Clusters pay on up to so many axes, if one has more than so many vertices.
+_MAX_CLUSTERED_AXES, _FEW_VERTICES = 6, 60
+# A value, its vertices or −1, the operations, and whether the search finished.
+_Searched: TypeAlias = tuple[float, Array, float, bool]
 
 
 class Polytope(NamedTuple):
@@ -64,34 +64,9 @@ def slack_of(tensor: Array, sizes: Sequence[Array], slacks: Sequence[Array]) -> 
     return (far * (1 + _CONTRACTION_ROUNDING) - near).ravel()
 
 
-class Kept(NamedTuple):
-    """The vertices that an outline keeps, and the operations that it took."""
-
-    rows: Array
-    operations: float
-
-
-def outline(polytope: Polytope) -> tuple[Polytope, Kept]:
-    """The same polytope without the vertices that cannot be the least of any function."""
-    vertices, slack, penalties, costs = polytope
-    rows, operations = np.flatnonzero(costs <= max(1, costs.min())), 0.0
-    if len(rows) > _FEW_VERTICES and 2 < vertices.shape[1] <= 4:
-        from scipy.spatial import ConvexHull, QhullError
-
-        has_penalty = bool(np.ptp(penalties) > 0)
-        points = np.column_stack([vertices[rows, 1:], penalties[rows]][: 1 + has_penalty])
-        # Points in general position, at one scale, leave Qhull no ties to settle by rounding.
-        widths = np.maximum(np.ptp(points, axis=0), np.finfo(float).tiny)
-        points = (points - points.min(axis=0)) / widths
-        points += np.random.default_rng(0).uniform(-_JOGGLE, _JOGGLE, points.shape)
-        operations = _HULL_OPERATIONS * len(rows) * 4**has_penalty
-        with suppress(QhullError):
-            rows = rows[ConvexHull(points).vertices]
-            slack = slack + 4 * _JOGGLE * np.append(0, widths[: len(slack) - 1])
-            penalties = penalties - 4 * _JOGGLE * widths[-1] * has_penalty
-            # A vertex now stands for others too, which may have cost less.
-            costs = np.zeros(len(costs))
-    return Polytope(vertices[rows], slack, penalties[rows], costs[rows]), Kept(rows, operations)
+def has_clusters(num_axes: int) -> bool:
+    """Whether so many axes of Bloch vectors can be searched in clusters."""
+    return num_axes <= _MAX_CLUSTERED_AXES
 
 
 def minimize(
@@ -101,40 +76,63 @@ def minimize(
 
     It stops undecided after `limit` operations.
     """
-    # Numba loads slowly, so it waits for the first proof.
-    from .polytope_kernel import search
-
-    sizes = [abs(polytope.vertices).max(axis=0) for polytope in polytopes]
+    sizes = [abs(polytope.vertices.T).max(axis=1) for polytope in polytopes]
     constant -= slack_of(tensor, sizes, [polytope.slack for polytope in polytopes])[0]
     constant -= _CONTRACTION_ROUNDING * sum(abs(each.penalties).max() for each in polytopes)
-    preparation = 12.0 * tensor.size + 1e5 * len(polytopes)
-    children = len(polytopes[0].vertices) * tensor[0].size
-    if not np.isfinite(constant) or children > _MAX_CHILD_ENTRIES:
+    counts = np.array([len(each.costs) for each in polytopes])
+    preparation = 12.0 * tensor.size + 1e5 * len(polytopes) + 20 * counts.sum()
+    if (
+        not np.isfinite(constant)
+        or (counts / tensor.shape).max() * tensor.size > _MAX_CHILD_ENTRIES
+    ):
         return Minimum(False, np.nan, None, preparation)
-
-    tensor, offsets = _centred(tensor, polytopes)
-    counts = np.array([len(each) for each in offsets])
-    vertices = np.zeros((len(counts), max(tensor.shape), counts.max()))
-    penalties, costs = np.zeros((2, len(counts), counts.max()))
-    for axis, (polytope, rows) in enumerate(zip(polytopes, offsets, strict=True)):
-        vertices[axis, : rows.shape[1], : len(rows)] = rows.T
-        penalties[axis, : len(rows)], costs[axis, : len(rows)] = polytope[2:]
-    value, found, spent, finished = search(
-        tensor.ravel(),
-        np.array(tensor.shape),
-        counts,
-        vertices,
-        penalties,
-        costs,
-        _product_weights(offsets[1:]),
-        _product_growth(offsets),
-        -float(constant),
-        float(limit),
-        limit / 8,
+    in_clusters = (
+        has_clusters(tensor.ndim) and max(tensor.shape) <= 4 and counts.max() > _FEW_VERTICES
     )
+    search = _search_clusters if in_clusters else _search_axes
+    limits = -float(constant), float(limit), float(limit) / 8
+    value, found, spent, finished = search(tensor, polytopes, counts, limits)
     if found[0] < 0:
         return Minimum(finished, np.nan, None, preparation + spent)
     return Minimum(False, value + constant, found, preparation + spent)
+
+
+def _search_clusters(
+    tensor: Array, polytopes: Sequence[Polytope], counts: Array, limits: tuple[float, float, float]
+) -> _Searched:
+    # Numba loads slowly, so it waits for the first proof.
+    from .cluster_kernel import WIDTH, search
+
+    vertices = np.zeros((len(counts), counts.max(), WIDTH))
+    penalties, costs = np.zeros((2, len(counts), counts.max()))
+    for axis, (polytope, count) in enumerate(zip(polytopes, counts, strict=True)):
+        vertices[axis, :count, : tensor.shape[axis]] = polytope.vertices
+        penalties[axis, :count], costs[axis, :count] = polytope.penalties, polytope.costs
+    padded = np.pad(tensor, [(0, WIDTH - size) for size in tensor.shape])
+    return search(padded.ravel(), counts, vertices, penalties, costs, *limits)
+
+
+def _search_axes(
+    tensor: Array, polytopes: Sequence[Polytope], counts: Array, limits: tuple[float, float, float]
+) -> _Searched:
+    from .polytope_kernel import search
+
+    tensor, offsets = _centred(tensor, polytopes)
+    order = _search_order(tensor, offsets)
+    tensor, offsets = tensor.transpose(order), [offsets[axis] for axis in order]
+    vertices = np.zeros((len(counts), max(tensor.shape), counts.max()))
+    penalties, costs = np.zeros((2, len(counts), counts.max()))
+    by_cost = [np.argsort(polytopes[axis].costs, kind="stable") for axis in order]
+    for level, (axis, rows) in enumerate(zip(order, by_cost, strict=True)):
+        vertices[level, : tensor.shape[level], : len(rows)] = offsets[level][rows].T
+        penalties[level, : len(rows)] = polytopes[axis].penalties[rows]
+        costs[level, : len(rows)] = polytopes[axis].costs[rows]
+    layout = np.array(tensor.shape), counts[order], vertices, penalties, costs
+    products = _product_weights(offsets[1:]), _product_growth(offsets)
+    value, places, spent, finished = search(tensor.ravel(), *layout, *products, *limits)
+    if places[0] >= 0:
+        places[order] = [rows[place] for rows, place in zip(by_cost, places, strict=True)]
+    return value, places, spent, finished
 
 
 def _centred(tensor: Array, polytopes: Sequence[Polytope]) -> tuple[Array, list[Array]]:
@@ -148,15 +146,27 @@ def _centred(tensor: Array, polytopes: Sequence[Polytope]) -> tuple[Array, list[
         matrices.append(matrix)
         offsets.append(polytope.vertices - (matrix[0] - np.eye(len(centre))[0]))
     tensor = transform_axes(tensor, matrices)
-    # Reading the scales of one axis from its own slices keeps its products small.
+    # The products are bounded by the length of their coefficients times that of u. That is least
+    # where each component is scaled by the root of the one over the other.
     squares, scales = tensor**2, []
-    for size in tensor.shape:
+    for size, rows in zip(tensor.shape, offsets, strict=True):
         slices = squares.reshape(size, -1)
         norms, squares = np.sqrt(slices.sum(axis=1)), slices[0]
-        scale = np.clip(norms / max(norms[0], _LEAST_SCALE), _LEAST_SCALE, 1)
-        scales.append(np.append(1, scale[1:]))
+        widths = abs(rows).max(axis=0) + _LEAST_SCALE
+        scale = np.sqrt(norms / max(norms[0], _LEAST_SCALE) / widths * widths[1:].max(initial=0))
+        scales.append(np.append(1, np.clip(scale[1:], _LEAST_SCALE, 1 / _LEAST_SCALE)))
     tensor /= reduce(np.multiply.outer, scales)
     return tensor, [rows * scale for rows, scale in zip(offsets, scales, strict=True)]
+
+
+def _search_order(tensor: Array, offsets: Sequence[Array]) -> Array:
+    """The axes whose products are largest come first, so that the rest are soon nearly linear."""
+    sizes = reduce(np.multiply.outer, [abs(rows).max(axis=0) for rows in offsets])
+    squares, energies = (tensor * sizes) ** 2, []
+    for axis, size in enumerate(tensor.shape):
+        slices = squares.reshape(prod(tensor.shape[:axis]), size, -1)[:, 1:]
+        energies.append(slices.sum() - 0.9 * slices[0, :, 0].sum())
+    return np.argsort(energies)[::-1]
 
 
 def _product_weights(offsets: Sequence[Array]) -> Array:

@@ -13,7 +13,7 @@ from ...classifiers.threat import Threat
 from ...encodings.preprocessing import Preprocessing, Step
 from ...operators.arrays import Array, chunks
 from .circuit import CircuitProver
-from .neighbourhoods import Neighbourhoods
+from .neighbourhoods import Frame, Neighbourhoods
 from .prover import Prover
 from .regions import OUTWARD, Extent
 
@@ -36,6 +36,7 @@ class _Map:
 
     def __init__(self, step: Step) -> None:
         self.step, self._sizes, self._squares = step, abs(step.matrix), step.matrix * step.matrix
+        self._rising, self._falling = (self._squares * (s * step.matrix > 0) for s in (1, -1))
         #: Whether any input feeds two outputs, so that a box around them is too wide.
         self.mixes = bool(((self._sizes > 0).sum(axis=0) > 1).any())
 
@@ -59,8 +60,13 @@ class _Map:
         unit = np.maximum(semi_axes.max(axis=1, keepdims=True), _TINY)
         semi_axes = np.where(semi_axes > 0, np.maximum(semi_axes / unit, 1e-100), 0)
         norms = np.sqrt(semi_axes**2 @ self._squares.T) * (1 + share)
-        low = np.maximum(low, centre - norms * unit - rounding)
-        high = np.minimum(high, centre + norms * unit + rounding)
+        if extent.semi_axes is not None:
+            # An input that rests on a bound moves one way only.
+            up, down = semi_axes**2 * [extent.high > extent.origin, extent.low < extent.origin]
+            rise = np.sqrt(up @ self._rising.T + down @ self._falling.T) * (1 + share)
+            fall = np.sqrt(down @ self._rising.T + up @ self._falling.T) * (1 + share)
+            low = np.maximum(low, centre - fall * unit - rounding)
+            high = np.minimum(high, centre + rise * unit + rounding)
         exact = norms * unit * np.sqrt(self._overlap(semi_axes, norms) * (1 + _GROWTH) * OUTWARD)
         grown = np.hypot(exact, rounding * np.sqrt(norms.shape[1] * (1 + 1 / _GROWTH)))
         return _Image(Extent(low, high, centre, grown), rounding)
@@ -117,7 +123,10 @@ class PreprocessedNeighbourhoods(Neighbourhoods):
 
     @cached_property
     def origin(self) -> Array:
-        return self.preprocessing.apply(self.inputs)
+        return self.features_of(self.inputs)
+
+    def features_of(self, inputs: Array) -> Array:
+        return self.preprocessing.apply(inputs)
 
     def _images(self, budgets: Array) -> tuple[list[Extent], list[_Image]]:
         """The extents of the inputs and after each step, and those before each clipping."""
@@ -135,6 +144,25 @@ class PreprocessedNeighbourhoods(Neighbourhoods):
         steps = tuple(Preprocessing.affine(each.step.matrix).steps[0] for each in self.maps)
         maps = tuple(map(_Map, steps))
         return replace(super().changes(), preprocessing=Preprocessing(steps), maps=maps)
+
+    def principal_frame(self, features: Array, budget: float) -> Frame | None:
+        """None too where the last step clips, since the features are then no affine image."""
+        last = self.maps[-1]
+        if not last.mixes or not 1 < len(features) <= _MAX_GRAM_OUTPUTS:
+            return None
+        (*_, before, after), (*_, image) = self._images(np.array([budget]))
+        if (after.low != image.extent.low).any() or (after.high != image.extent.high).any():
+            return None
+        half = before.half_width[0]
+        spread = last.step.matrix[features] * (half / max(half.max(), _TINY))
+        gram = spread @ spread.T
+        gram = gram if isinstance(gram, np.ndarray) else gram.toarray()
+        rotation = np.eye(len(last.step.offset))
+        rotation[np.ix_(features, features)] = np.linalg.eigh(gram)[1][:, ::-1]
+        turned = Preprocessing.affine(rotation.T @ last.step.matrix, last.step.offset @ rotation)
+        steps = Preprocessing(self.preprocessing.steps[:-1] + turned.steps)
+        around = replace(self, preprocessing=steps, maps=(*self.maps[:-1], _Map(turned.steps[0])))
+        return Frame(around, rotation, 8 * len(features) * float(image.rounding[0, features].sum()))
 
     def _least(self, slopes: Array, budgets: Array) -> tuple[Array, Array]:
         """A lower bound on slopes·(features − origin), and the inputs that nearly have it."""

@@ -20,8 +20,9 @@ from .angle_series import AngleSeries
 from .bound_gates import bound_gates, fixed_stage
 from .chebyshev import interpolate, lebesgue_constants
 from .interpolation import plan_grid
-from .lattice import Axis, Surrogate, cells_for, lattice_radius
-from .polytopes import slack_of, transform_axes
+from .lattice import AXIS_OPERATIONS, Axis, Surrogate
+from .lattice_search import lattice_radius
+from .polytopes import has_clusters, slack_of, transform_axes
 from .regions import OUTWARD, Extent
 from .sample import Method, Sample
 
@@ -30,6 +31,8 @@ _MAX_ENTRIES = 2**22
 _MAX_FEATURES_ON_A_QUBIT = 6
 # Nodes for the features of one qubit.
 _MAX_NODES = 2**12
+# The most control points for one qubit, and the operations that each takes.
+_MAX_VERTICES, _POINT_OPERATIONS = 2**18, 70
 # The error of a Bloch vector for each gate on its qubit.
 _GATE_ROUNDING = 2.0**-48
 # A direction in which a Bloch vector moves less than this is dropped.
@@ -46,21 +49,31 @@ class BlochSurrogate(Surrogate):
     #: For each qubit, the coefficients (*counts, n) of its vector.
     coefficients: list[Array]
 
-    def axes(self, extent: Extent, operations: float) -> list[Axis]:
-        # A qubit's vector stays on a surface, so its features past the first two count for little.
-        dimensions = sum(min(len(group), 2) for group in self.groups)
-        finest, axes = cells_for(extent, dimensions, operations), []
+    @property
+    def num_features(self) -> int:
+        return sum(map(len, self.groups))
+
+    @property
+    def num_dimensions(self) -> int:
+        return sum(min(len(group), 2) for group in self.groups)
+
+    def axes(self, extent: Extent, cells: int, operations: float) -> tuple[list[Axis], float]:
+        axes, spent = [], AXIS_OPERATIONS * self.num_features
+        most = min(0.25 * operations / len(self.groups) / _POINT_OPERATIONS, _MAX_VERTICES)
         for group, terms in zip(self.groups, self.coefficients, strict=True):
-            points = (operations / len(self.groups) / 5000) ** (1 / len(group))
-            cells = int(np.clip(points - 2, 1, finest))
-            curves = [self.spline(extent, feature, cells) for feature in group]
+            # The search of clusters is hardly slowed by their size.
+            is_clustered = len(group) > 1 and has_clusters(len(self.groups))
+            own_cells = 2 * cells if is_clustered and extent.semi_axes is not None else cells
+            own_cells = min(own_cells, max(1, int(max(most, 1) ** (1 / len(group))) - 2))
+            curves = [self.spline(extent, feature, own_cells) for feature in group]
             vertices = transform_axes(terms, [curve.basis for curve in curves])
             sizes = [abs(curve.basis).max(axis=0) for curve in curves]
             slack = slack_of(terms, sizes, [curve.slack for curve in curves])
             vertices = vertices.reshape(len(slack), -1).T
             vertices[:, 0], slack[0] = 1, 0
-            axes.append(Axis(group, vertices, slack, curves))
-        return axes
+            axes.append(self.axis(extent, group, curves, vertices, slack))
+            spent += _POINT_OPERATIONS * len(vertices)
+        return axes, spent
 
 
 class ProductBounds(Method):
@@ -84,7 +97,7 @@ class ProductBounds(Method):
         cls, model: Model, encoding: CircuitEncoding, series: AngleSeries
     ) -> ProductBounds | None:
         """None where the encoding is no such product, or too wide."""
-        if model.num_classes * 4**encoding.num_qubits > _MAX_ENTRIES:
+        if not model.holds_states or model.num_classes * 4**encoding.num_qubits > _MAX_ENTRIES:
             return None
         chains: list[list[Gate]] = [[] for _ in range(encoding.num_qubits)]
         joined, rest = set[int](), list[Gate]()

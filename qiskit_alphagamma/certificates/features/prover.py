@@ -32,20 +32,24 @@ class Claims:
     goal: Array
     #: Whether a proof that stops short of the goal is worthless.
     needs_goal: bool
-    #: Takes entries of `samples` and suspect inputs, and tells which are counterexamples.
-    refute: Callable[[Array, Array], Array]
+    #: Takes entries of `samples`, suspect inputs and budgets, and tells which are counterexamples
+    #: once they are inside those budgets.
+    refute: Callable[[Array, Array, Array], Array]
     samples: Array
+    #: For each claim, an input where its lead is low; NaN where none is known.
+    hints: Array | None = None
 
     def __len__(self) -> int:
         return len(self.own)
 
     def __getitem__(self, rows: Array | slice) -> Self:
-        names = "around", "own", "radius", "goal", "samples"
-        return replace(self, **{name: getattr(self, name)[rows] for name in names})
+        names = "around", "own", "radius", "goal", "samples", "hints"
+        parts = {name: part for name in names if (part := getattr(self, name)) is not None}
+        return replace(self, **{name: part[rows] for name, part in parts.items()})
 
     def refuted_at(self, features: Array, budgets: Array) -> Array:
         """Try a point of each neighbourhood as a counterexample."""
-        return self.refute(self.samples, self.around.inputs_near(features, budgets))
+        return self.refute(self.samples, self.around.inputs_near(features, budgets), budgets)
 
 
 class Prover(ABC):

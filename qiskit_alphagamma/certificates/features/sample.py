@@ -1,6 +1,7 @@
 """One sample of a circuit model, as the methods that widen its radius see it."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -8,11 +9,13 @@ import numpy as np
 
 from ...classifiers.model import Model
 from ...operators.arrays import Array
+from .neighbourhoods import Frame, Neighbourhoods
 from .prover import Claims
 from .regions import Extent, lead_coefficients
 
 # What it costs to call on NumPy and the simulator for a few points, in operations.
 _CALL_OPERATIONS = 2e5
+_BISECTIONS = 8
 
 
 @dataclass(eq=False)
@@ -29,6 +32,8 @@ class Sample:
     #: What is proved so far, and the least budget known to be past proof.
     radius: float
     goal: float
+    #: If there is one, all points and slopes here are in its coordinates.
+    frame: Frame | None
     #: The share of a radius that is not worth another step.
     precision: float = 0.01
     #: Whether a counterexample has been met.
@@ -39,8 +44,28 @@ class Sample:
         return int(self.claims.own[0])
 
     @cached_property
+    def _around(self) -> Neighbourhoods:
+        return self.frame.around if self.frame else self.claims.around
+
+    @cached_property
     def origin(self) -> Array:
-        return self.claims.around.origin[0]
+        return self._around.origin[0]
+
+    @cached_property
+    def hint(self) -> Array | None:
+        """A point where the lead is low, in or past the neighbourhood of the first goal."""
+        hints = self.claims.hints
+        return (
+            None if hints is None or np.isnan(hints).any() else self._around.features_of(hints)[0]
+        )
+
+    def _features(self, points: Array) -> Array:
+        if self.frame is None:
+            return points
+        features = self.claims.around.origin + (points - self.origin) @ self.frame.rotation.T
+        # Rounding may take a point on the edge of an angle's domain past it.
+        is_undefined = self.model.undefined(features).any(axis=1, keepdims=True)
+        return np.where(is_undefined, self.claims.around.origin, features)
 
     @property
     def needs_goal(self) -> bool:
@@ -65,7 +90,7 @@ class Sample:
     @cached_property
     def leads(self) -> Array:
         """Over each class."""
-        probabilities = self.model.probabilities(self.origin[None])[0]
+        probabilities = self.model.probabilities(self.claims.around.origin)[0]
         return probabilities[self.own] - probabilities
 
     @cached_property
@@ -80,24 +105,37 @@ class Sample:
         halves = np.maximum(self.spreads[self.rivals] / 2, np.finfo(float).eps)
         return float((self.leads[self.rivals] / halves).min())
 
+    def largest(self, holds: Callable[[float], bool], high: float) -> float:
+        """Nearly the largest budget up to `high` at which `holds` is true, or else the radius."""
+        if holds(high):
+            return high
+        low = self.radius
+        for _ in range(0 if self.needs_goal else _BISECTIONS):
+            middle = np.sqrt(max(low, high / 256)) * np.sqrt(high)
+            low, high = (middle, high) if holds(middle) else (low, middle)
+        return low
+
     def extent(self, budget: float) -> Extent:
-        return self.claims.around.extent(np.array([budget]))
+        return self._around.extent(np.array([budget]))
 
     def minimize(self, slopes: Array, budget: float) -> tuple[float, Array]:
-        bounds, points = self.claims.around.minimize(slopes[None], np.array([budget]))
+        bounds, points = self._around.minimize(slopes[None], np.array([budget]))
         return bounds[0], points[0]
 
     def leads_at(self, points: Array, rival: int) -> Array:
-        probabilities = self.model.probabilities(points)
+        probabilities = self.model.probabilities(self._features(points))
         return probabilities[:, self.own] - probabilities[:, rival]
 
     def gradient(self, point: Array, rival: int) -> Array:
         coefficients = lead_coefficients(self.claims.own, np.array([rival]), len(self.leads))
-        return np.nan_to_num(self.model.gradient(point[None], lambda *_: coefficients)[1][0])
+        slopes = self.model.gradient(self._features(point[None]), lambda *_: coefficients)[1][0]
+        return np.nan_to_num(slopes @ self.frame.rotation if self.frame else slopes)
 
-    def is_refuted_at(self, features: Array, budget: float) -> bool:
+    def is_refuted_at(self, point: Array, budget: float) -> bool:
         """Try a suspect point. A counterexample lowers the goal."""
-        is_refuted = bool(self.claims.refuted_at(features[None], np.array([budget]))[0])
+        claims, budgets = self.claims, np.array([budget])
+        inputs = self._around.inputs_near(point[None], budgets)
+        is_refuted = bool(claims.refute(claims.samples, inputs, budgets)[0])
         if is_refuted:
             self.goal = min(self.goal, budget)
             self.is_broken = True
