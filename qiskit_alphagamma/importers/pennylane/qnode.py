@@ -101,8 +101,8 @@ def _checked_call(qnode: Any, num_features: Any, weights: Any, inputs: str) -> C
         else:
             return call
     raise ValueError(
-        f"qnode fails on a sample of {count} real features: {errors[0]}. Check num_features and "
-        "the shapes of the weights. Features that must be whole numbers cannot be imported."
+        f"qnode fails on a NumPy array of {count} real features: {errors[0]}. Check num_features "
+        "and the shapes of the weights. Features must not need to be whole numbers, or tensors."
     ) from errors[0]
 
 
