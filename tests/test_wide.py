@@ -8,6 +8,8 @@ import pytest
 from qiskit import QuantumCircuit
 from qiskit.circuit import ParameterVector
 from qiskit.circuit.library import efficient_su2
+from qiskit.providers.fake_provider import GenericBackendV2
+from qiskit.transpiler import CouplingMap
 from qiskit_aer.noise import NoiseModel, amplitude_damping_error, depolarizing_error
 
 import qiskit_alphagamma as ag
@@ -71,7 +73,8 @@ def test_state_radii_are_lower_bounds_and_tight_without_noise(twins):
 def test_what_needs_the_whole_state_says_so(twins):
     _, wide, X, y = twins
     with pytest.raises(ValueError, match=r"channel.* whole state.*100 qubits.*qubits=\[99, 41\]"):
-        ag.AlphaGammaChannel(wide, X, y, alpha=0.8, gamma=0.05)
+        ag.AlphaGammaChannel(wide, X, y, alpha=0.8, gamma=0.05, order="pre")
+    assert ag.AlphaGammaChannel(wide, X, y, alpha=0.8, gamma=0.05).qubits == (99, 41)
     with pytest.raises(ValueError, match="extreme_states are whole states"):
         _ = ag.privacy_loss(wide, 0.1).extreme_states
 
@@ -118,3 +121,16 @@ def test_privacy_is_exact_without_gate_noise_and_a_bound_with_it():
     assert reached.alpha <= bound.alpha < 0.8
     assert 0.05 < bound.gamma <= reached.gamma
     assert not ag.privacy_loss(noisy, 0.1).exact
+
+
+def test_a_deployment_gives_counts_certificates_and_an_audit(rng):
+    clf, X = parity_chain(30), rng.normal(0, 0.05, (12, 30))
+    X[:, 3] += 3 * (y := np.arange(12) % 2)
+    line = CouplingMap.from_line(32)
+    device = GenericBackendV2(32, coupling_map=line, seed=0)
+    on_device = ag.deploy(clf, device).classifier
+    ideal, noisy = (each.predict_proba(X)[np.arange(12), y] for each in (clf, on_device))
+    assert np.all((noisy > 0.6) & (noisy < ideal - 0.01))
+    proved = ag.certify_counts([[950, 50]], metric="l2", classifier=clf, X=X[:1]).radius[0]
+    assert 0.5 < proved < np.pi / 2 - abs(X[0]).max()
+    assert "measured qubits alone" in " ".join(str(ag.audit(on_device, X, y)).split())

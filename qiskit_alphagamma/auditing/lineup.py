@@ -87,7 +87,6 @@ def line_up(
     notes, data = [], (split.fitting.inputs, split.fitting.labels)
     is_placed = placement != {"order": "post", "qubits": None}
     if not (is_placed or model_of(clf).has_states):
-        placement = placement | {"qubits": clf.readout.indices}
         notes.append(
             "The classifier is too wide to hold its state, so the channels act on the measured "
             "qubits alone."

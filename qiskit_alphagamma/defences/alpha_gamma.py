@@ -32,7 +32,8 @@ class AlphaGammaChannel(StagedError):
         alpha: From 0 to 1. Trace distances on the channel's qubits shrink at least by this factor.
         gamma: The least probability of any class, from 0 to 1/K.
         order: ``"post"`` is after the ansatz, ``"pre"`` between the encoding and the ansatz.
-        qubits: Where the channel acts, first one lowest. By default, the whole register.
+        qubits: Where the channel acts, first one lowest. By default, the whole register; or the
+            measured qubits, in a classifier too wide to hold its state.
         objective: ``"probability"`` maximises ``Σ w_i p_i``, where p_i is the probability of the
             right class. ``"margin"`` maximises ``Σ w_i min(m_i, t)``, where m_i is its lead over
             the best other class and t is the lead that certifies ``trace_radius``. ``"robust"``

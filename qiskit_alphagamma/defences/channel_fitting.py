@@ -15,7 +15,6 @@ from ..classifiers.threat import Threat, check_budget
 from ..classifiers.tomography import MAX_TOMOGRAPHY_QUBITS
 from ..operators.arrays import Qubits
 from ..operators.limits import require_memory
-from ..operators.local import locate
 from ..operators.stages import Stage, pull_back_through
 from ..simulation.stages import UnitaryStage
 from ..synthesis.conic import SOLVERS
@@ -92,13 +91,14 @@ class ChannelFitter:
         self._threat = _threat(clf, X, budget, norm, bounds, scale) if is_robust else None
         self._width = model.num_qubits
         whole = tuple(range(self._width))
-        own: Qubits = whole if qubits is None else check_qubits("qubits", qubits, self._width)
+        default = whole if model.has_states or order == "pre" else clf.readout.indices
+        own: Qubits = default if qubits is None else check_qubits("qubits", qubits, self._width)
         is_local = order == "post" and len(own) <= MAX_TOMOGRAPHY_QUBITS
         if not is_local:
             model.require_states(
                 f"A channel with order={order!r} on {len(own)} qubits",
                 f'Fit it on the measured qubits, with order="post" and qubits='
-                f"{list(locate(model.measurement)[0])}: at most {MAX_TOMOGRAPHY_QUBITS} of them.",
+                f"{list(clf.readout.indices)}: at most {MAX_TOMOGRAPHY_QUBITS} of them.",
             )
 
         before, after = (*model.encoding.tail, *model.pre), (model.ansatz, *model.post)
