@@ -31,6 +31,6 @@ def robust_optimum(readout, alpha, gamma, attacks, labels, weights, temperature,
     centred = (np.eye(dim**2) - np.outer(identity, identity) / dim) @ flat
     penalty = cp.sum_squares(cp.real(centred)) + cp.sum_squares(cp.imag(centred))
     problem = cp.Problem(cp.Maximize(-weights @ worst - ridge * penalty), constraints)
-    problem.solve(solver="SCS", eps=1e-7, max_iters=100_000)
+    problem.solve(solver="CLARABEL", tol_feas=1e-7, tol_gap_abs=1e-7, tol_gap_rel=1e-7)
     assert problem.status == "optimal"
     return problem.value
