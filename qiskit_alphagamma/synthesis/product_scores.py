@@ -13,7 +13,7 @@ from .axes import Axes
 from .scores import Scores, Sums
 
 # How far each step moves the running mean of the populations.
-_FORGETTING = 0.3
+_FORGETTING = 0.6
 # Every basis steps at once, so each takes this share of a whole step.
 _STEP_SHARE = 0.5
 
@@ -55,7 +55,7 @@ class ProductScores(Scores):
         found, torques = self._axes.slopes(padded, gradient)
         slopes, seen = found[:, :-1], np.maximum(found[:, -1:], 1e-30)
         before = seen if self._populations is None else self._populations
-        after = self._populations = before + rate * _FORGETTING * (seen - before)
+        after = self._populations = before + _FORGETTING * (seen - before)
         # Single precision leaves the slopes a sum over the classes, which the tables must not get.
         slopes = slopes - slopes.mean(axis=1, keepdims=True)
         self.offsets += (self._tables * before).sum(axis=(0, 2))

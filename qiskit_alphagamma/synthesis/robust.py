@@ -14,6 +14,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..operators.arrays import Array
+from ..operators.effects import Effects
 from ..operators.tolerances import FLOOR_TOLERANCE
 from ..progress import progress_bar
 from .adam import falling_rate
@@ -31,6 +32,8 @@ _BATCH = 96
 # By default, there are enough epochs for both of these.
 _LEAST_EPOCHS, _LEAST_STEPS = 16, 72
 _FINAL_ROUNDS = 3
+# The cross-entropy's curvature in the offsets is at most 1/2, so this rate never overshoots.
+_OFFSET_RATE, _OFFSET_STEPS = 2.0, 30
 # A direction is left out where the data's curvature is below this many times the ridge.
 _NEGLIGIBLE_CURVATURE = 2
 # Real directions cost a quarter as much, so more of them are always kept.
@@ -138,15 +141,25 @@ def _descend(
             centred = shares * (slopes - pull / shares.sum())
             coefficients = np.column_stack([centred, shares / shares.sum()])
             scores.descend(adversary.sums(points, coefficients), rate)
-            # The cross-entropy's curvature in the offsets is at most 1/2.
-            scores.offsets -= 2 * rate * pull
+            scores.offsets -= _OFFSET_RATE * rate * pull
             bar.update()
         kept.append(Attacks(order, *map(np.concatenate, zip(*parts, strict=True))))
         if len(kept) > max(1, min(epochs // 2, _MAX_KEPT_ENTRIES // kept[0].points.size)):
             kept.popleft()
-    rough, exact, loss = scores.rough_effects(), scores.effects(), 0.0
-    for rows in np.array_split(np.arange(len(labels)), batches):
-        adversary.attack(rough, rows, _FINAL_ROUNDS)
-        values = adversary.attack(exact, rows, rounds=0)[1]
-        loss += weights[rows] @ cross_entropy(values, labels[rows])[0]
-    return _Descent(-float(loss) - scores.ridge * scores.penalty(), list(kept))
+    return _Descent(_finish(scores, adversary, batches), list(kept))
+
+
+def _finish(scores: Scores, adversary: Adversary, batches: int) -> float:
+    """Fit the offsets to all samples at once, and return the objective under a longer attack."""
+    labels, weights = adversary.labels, adversary.weights
+
+    def attacked(effects: Effects, rounds: int) -> Array:
+        groups = np.array_split(np.arange(len(labels)), batches)
+        return np.concatenate([adversary.attack(effects, rows, rounds)[1] for rows in groups])
+
+    values = attacked(scores.rough_effects(), 1) - scores.offsets
+    for _ in range(_OFFSET_STEPS):
+        scores.offsets -= _OFFSET_RATE * weights @ cross_entropy(values + scores.offsets, labels)[1]
+    attacked(scores.rough_effects(), _FINAL_ROUNDS)
+    losses = cross_entropy(attacked(scores.effects(), 0), labels)[0]
+    return -float(weights @ losses) - scores.ridge * scores.penalty()
