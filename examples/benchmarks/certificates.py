@@ -64,7 +64,7 @@ def against_prediction(rng, num_qubits=16, count=1000, rank=32):
 
 
 def against_attack(rng, count=300):
-    """A radius answers every budget at once, and should cost no more than an attack at one."""
+    """The first bound answers every budget at once, and should cost no more than one attack."""
     layers = ag.strongly_entangling_layers
     for name, encoding, ansatz in [
         ("amplitude, 3 qubits", ag.amplitude_encoding(8), layers(3, 40)),
@@ -73,9 +73,9 @@ def against_attack(rng, count=300):
     ]:
         clf, X = random_classifier(rng, encoding, ansatz), rng.uniform(0, np.pi, (count, 8))
         y = clf.predict(X)
-        budget = np.median(ag.certify(clf, X, metric="linf").radius)
+        budget = np.median(ag.certify(clf, X, metric="linf", work=0).radius)
         attacking = seconds(lambda a=(clf, X, y, budget): ag.pgd(*a))
-        ours = seconds(lambda a=(clf, X, y): ag.certify(*a, metric="linf"))
+        ours = seconds(lambda a=(clf, X, y): ag.certify(*a, metric="linf", work=0))
         detail = f"{1e3 * ours:.1f} ms for {count} samples"
         report(f"{name}, linf: certify / pgd", ours / attacking, at_most=1, detail=detail)
 

@@ -220,7 +220,11 @@ def jobs(c, folder):
             "Statevector and SciPy",
             c.infidelity,
         ),
-        "certify linf": (lambda: ag.certify(robust, X, y, metric="linf"), False, *gradient[1:]),
+        "certify linf": (
+            lambda: ag.certify(robust, X, y, metric="linf", work=0),
+            False,
+            *gradient[1:],
+        ),
         "trace_distance_bound": (
             lambda: ag.trace_distance_bound(clf, X, BUDGET),
             False,

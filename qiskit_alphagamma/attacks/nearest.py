@@ -61,11 +61,13 @@ class Nearest:
         )
         going = np.arange(len(rows))
         for _ in range(_ROUNDS):
+            # No restart can gain on a point that is next to its safe radius.
+            going = going[(1 - 2 * _GAIN) * self.distances[rows[going]] > safe[going]]
+            if not len(going):
+                break
             before = self.distances[rows[going]]
             self._restart(rows[going], first[going], ranked[going], rng)
-            after = self.distances[rows[going]]
-            if not len(going := going[after < (1 - _GAIN) * before]):
-                break
+            going = going[self.distances[rows[going]] < (1 - _GAIN) * before]
         self._approach(rows)
 
     def _restart(self, rows: Array, first: Array, ranked: Array, rng: np.random.Generator) -> None:

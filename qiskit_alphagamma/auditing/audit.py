@@ -10,8 +10,9 @@ from typing import Any
 
 import numpy as np
 
-from ..arguments import check_number, check_option, check_seed
+from ..arguments import check_integer, check_number, check_option, check_seed
 from ..certificates.certify import METRICS, require_metric
+from ..certificates.radius_search import MAX_WORK
 from ..classifier import QuantumClassifier, model_of
 from ..classifiers.base import Classifier, as_classifier, scorer_of
 from ..classifiers.threat import NORMS, Threat
@@ -44,6 +45,7 @@ def audit(
     budgets: Any = None,
     bounds: Any = None,
     scale: Any = None,
+    work: int = 4500,
     distance: float = 0.1,
     confidence: float = 0.95,
     seed: int | None = 0,
@@ -80,6 +82,8 @@ def audit(
         bounds: ``(low, high)`` for the attacked features, as in :func:`pgd`. If they differ by
             sample, they have the shape of ``X_test``, or of ``X`` without ``held_out``.
         scale: A factor on the budget for each feature. 0 freezes the feature.
+        work: What :func:`certify` spends on each sample of each defence. The default is under a
+            quarter of its own; 0 is quickest, and proves far less of circuits.
         distance: The trace distance at which ε is given.
         confidence: Of the intervals, on which the findings rest, and of ``shots``.
         seed: Seeds the split, any training, and the attacks. None draws one, which is reported.
@@ -101,6 +105,7 @@ def audit(
     shared = AuditSettings(
         check_option("metric", metric, METRICS),
         None,
+        check_integer("work", work, 0, MAX_WORK),
         check_number("distance", distance, 0, 1),
         check_number("confidence", confidence, 0, 1, open_low=True, open_high=True),
         seed,
@@ -221,7 +226,7 @@ def _caveats(
             else "Certified accuracy is a lower bound."
         ): metric not in NORMS,
         "The certificate is loose for this circuit: at the least budget it proves under half of "
-        "what PGD leaves. Pass smaller budgets, or use verify to decide more samples at one.": (
+        "what PGD leaves. Raise work, pass smaller budgets, or use verify at one of them.": (
             baseline.name not in unproved
             and baseline.survives["certified"][1].sum() < baseline.attacked[1].sum() / 2
         ),

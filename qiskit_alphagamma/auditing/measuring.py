@@ -95,6 +95,7 @@ class AuditSettings:
     metric: str
     #: A factor for each feature, if the user gave any.
     scale: Array | None
+    work: int
     distance: float
     confidence: float
     seed: int
@@ -106,7 +107,14 @@ class AuditSettings:
         if has_certificates(clf):
             limits: dict[str, Any] = {"bounds": data.bounds, "scale": self.scale}
             radius = certify(
-                clf, data.inputs, data.labels, metric=self.metric, work=0, **limits
+                clf,
+                data.inputs,
+                data.labels,
+                metric=self.metric,
+                work=self.work,
+                seed=self.seed,
+                progress=False,
+                **limits,
             ).radius
         survives = {}
         if self.metric in NORMS:

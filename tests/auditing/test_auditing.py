@@ -67,7 +67,7 @@ def test_numbers_are_those_of_the_separate_calls(metric):
     for attack in ag.fgsm, ag.pgd:
         expected = attack(noisy, *test, rows.budget, norm=metric, **threat).accuracy
         np.testing.assert_array_equal(rows[attack.__name__], expected)
-    certificate = ag.certify(noisy, *test, **threat, work=0, metric=metric)
+    certificate = ag.certify(noisy, *test, **threat, work=4500, metric=metric)
     np.testing.assert_array_equal(rows.certified, certificate.accuracy(rows.budget))
     last = rows.iloc[-1]
     interval = binomtest(round(30 * last.pgd), 30).proportion_ci(0.95)
@@ -211,10 +211,10 @@ def test_a_class_too_small_to_split_is_named():
 def test_budgets_follow_pgd_where_the_certificate_is_loose():
     clf = cases.with_random_weights(zz_feature_map(3), 3)
     X = np.random.default_rng(0).random((24, 3))
-    report = ag.audit(clf, X, clf.predict(X))
+    report = ag.audit(clf, X, clf.predict(X), work=0)
     sturdiest = np.max([result.attacked.mean(axis=1) for result in report.defences.values()], 0)
     assert sturdiest[2] > 0.4 > sturdiest[-1]
-    wide = ag.audit(clf, X, clf.predict(X), budgets=report.budgets[3])
+    wide = ag.audit(clf, X, clf.predict(X), budgets=report.budgets[3], work=0)
     assert says(wide.notes, "certificate is loose", "verify")
 
 

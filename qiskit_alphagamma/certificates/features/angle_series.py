@@ -15,8 +15,8 @@ from .intervals import Interval, enclose, rounding_error
 
 #: The highest derivative that is bounded.
 MAX_ORDER = 24
-# A formula is differentiated until it has more operations than this, but at least so often.
-_MAX_OPERATIONS, _LEAST_ORDER = 40, 4
+# A formula that is no polynomial is differentiated from 4 to 12 times, until it grows this long.
+_MAX_OPERATIONS, _ORDERS = 30, range(4, 13)
 # The relative error of a feature that is computed as a sum, and of the angle that it turns.
 _ANGLE_ROUNDING = 2.0**-48
 
@@ -166,6 +166,7 @@ def _derivatives(formula: Any, symbol: Any) -> tuple[Any, ...]:
     found: list[Any] = []
     while len(found) < MAX_ORDER and (formula := derivative(formula, symbol)) != 0:
         found.append(formula)
-        if _LEAST_ORDER <= len(found) < MAX_ORDER and formula.count_ops() > _MAX_OPERATIONS:
+        is_long = len(found) == _ORDERS[-1] or formula.count_ops() > _MAX_OPERATIONS
+        if len(found) in _ORDERS and is_long and not formula.is_polynomial(symbol):
             return (*found, None)
     return tuple(found)

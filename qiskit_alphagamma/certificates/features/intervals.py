@@ -6,7 +6,7 @@ unbounded somewhere in the box, so that every comparison with it fails and nothi
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from functools import cache, partial, reduce
 from typing import Any, TypeAlias
 
@@ -21,18 +21,21 @@ Interval: TypeAlias = tuple[Array, Array]
 _OUTWARD = 2.0**-47
 
 
-def enclose(expression: Any, boxes: Mapping[Any, Interval]) -> Interval:
-    """An interval that holds `expression` wherever each symbol lies in its entry of `boxes`."""
+def enclose(expression: Any, boxes: dict[Any, Interval]) -> Interval:
+    """An interval that holds `expression` wherever each symbol lies in its entry of `boxes`.
+
+    It is added to `boxes`, as are those of its parts, since derivatives share most of theirs.
+    """
     if expression in boxes:
         return boxes[expression]
     with np.errstate(all="ignore"):
         low, high = _combine(expression, boxes)
         defined = np.isfinite(low) & np.isfinite(high)
         low, high = np.where(defined, low, np.nan), np.where(defined, high, np.nan)
-    return _outward((low, high))
+    return boxes.setdefault(expression, _outward((low, high)))
 
 
-def rounding_error(expression: Any, boxes: Mapping[Any, Interval]) -> Array:
+def rounding_error(expression: Any, boxes: dict[Any, Interval]) -> Array:
     """How far `expression`, as computed in floating point, can be from its value in `boxes`."""
     return _OUTWARD * enclose(_magnification(expression), boxes)[1]
 
@@ -59,7 +62,7 @@ def _outward(x: Interval) -> Interval:
     return x[0] - _OUTWARD * abs(x[0]), x[1] + _OUTWARD * abs(x[1])
 
 
-def _combine(expression: Any, boxes: Mapping[Any, Interval]) -> Interval:
+def _combine(expression: Any, boxes: dict[Any, Interval]) -> Interval:
     if expression.is_number and expression.is_real:
         value = np.asarray(float(expression))
         return value, value

@@ -116,11 +116,8 @@ def _step_to_sphere(directions: Array, low: Array, high: Array) -> Array:
 
 def box_around(points: Array, reach: Array) -> tuple[Array, Array]:
     """`points` ± `reach`, rounded outward."""
-    low, high = points - reach, points + reach
-    moves = reach > 0
-    np.nextafter(low, -np.inf, out=low, where=moves)
-    np.nextafter(high, np.inf, out=high, where=moves)
-    return low, high
+    reach = reach + (reach > 0) * (2.0**-52 * abs(points) + 2.0**-51 * reach)
+    return points - reach, points + reach
 
 
 @dataclass(frozen=True)
