@@ -7,6 +7,7 @@ from collections import defaultdict
 from functools import cached_property
 from typing import Any
 
+import numpy as np
 from qiskit import QuantumCircuit, generate_preset_pass_manager
 from qiskit.providers import BackendV2
 from qiskit.transpiler import Target
@@ -30,10 +31,15 @@ class Device:
             )
         self.name, self.target, self._physical = backend.name, backend.target, physical_qubits
         self.require_qubits(len(physical_qubits))
-        #: The noise model that a simulator was given. Its target knows nothing of that.
-        self.own_model: NoiseModel | None = getattr(backend.options, "noise_model", None)
-        if self.own_model is None and isinstance(backend, AerSimulator):
-            self.own_model = NoiseModel(list(self.target.operation_names))
+        # The runtime rejects a fractional RZZ outside its range, to which no feature is held.
+        free = [name for name in self.target if not self.target.gate_has_angle_bounds(name)]
+        if len(free) < len(self.target):
+            self.target = _target_of(self.target, {name: self.target[name] for name in free})
+        #: The noise model that a simulator was given. Its target knows nothing of that. A fake
+        #: device has the option too, but fills it in on its first run, and its sampler ignores it.
+        self.own_model: NoiseModel | None = None
+        if isinstance(backend, AerSimulator):
+            self.own_model = backend.options.noise_model or NoiseModel(list(self.target))
         #: The labels that a gate may keep. Any other would hide it from the device's noise.
         self.labels = self.own_model.noise_instructions if self.own_model else []
 
@@ -81,19 +87,23 @@ class Device:
             return noise_part(self.own_model, leaves, measured)
         used = [(gate.name, wires) for gate, wires in leaves]
         used += [("measure", (wire,)) for wire in measured]
-        whole = self.target
         properties: dict[str, dict[Qubits, Any]] = defaultdict(dict)
         for name, wires in used:
-            if name in whole.operation_names:
-                properties[name][wires] = whole[name].get(wires)
-        part = Target(
-            num_qubits=whole.num_qubits, dt=whole.dt, qubit_properties=whole.qubit_properties
-        )
-        for name, each in properties.items():
-            part.add_instruction(whole.operation_from_name(name), each, name=name)
+            if name in self.target.operation_names:
+                properties[name][wires] = self.target[name].get(wires)
+        part = _target_of(self.target, properties)
         with warnings.catch_warnings():
             warnings.filterwarnings("ignore", ".*has no QubitProperties")
             return NoiseModel.from_backend(AerSimulator(target=part))
+
+
+def _target_of(whole: Target, properties: dict[str, dict[Qubits, Any]]) -> Target:
+    """`whole`, with only the instructions that have these `properties`, by name and wires."""
+    part = Target(num_qubits=whole.num_qubits, dt=whole.dt, qubit_properties=whole.qubit_properties)
+    for name, each in properties.items():
+        operation = whole.operation_from_name(name)
+        part.add_instruction(operation, None if None in each else each, name=name)
+    return part
 
 
 def noise_part(model: NoiseModel, leaves: list[Leaf], measured: Qubits) -> NoiseModel:
@@ -109,5 +119,5 @@ def noise_part(model: NoiseModel, leaves: list[Leaf], measured: Qubits) -> Noise
         part.add_readout_error(given_true, [measured[index]])
     if any(gate.name == "delay" for gate, _ in leaves):
         for relaxation in filter(None, delay_relaxations(model)):
-            add_delay_relaxation(part, **relaxation)
+            add_delay_relaxation(part, **{k: np.asarray(v).tolist() for k, v in relaxation.items()})
     return part

@@ -1,9 +1,10 @@
 import numpy as np
 import pytest
-from qiskit import QuantumCircuit
-from qiskit.circuit import ParameterVector
-from qiskit.circuit.library import real_amplitudes, zz_feature_map
+from qiskit import QuantumCircuit, transpile
+from qiskit.circuit import Parameter, ParameterVector
+from qiskit.circuit.library import RZZGate, real_amplitudes, zz_feature_map
 from qiskit.primitives import StatevectorSampler
+from qiskit.providers.fake_provider import GenericBackendV2
 from qiskit.quantum_info import SparsePauliOp
 from qiskit_aer import AerSimulator
 from qiskit_aer.noise import NoiseModel, ReadoutError, amplitude_damping_error, depolarizing_error
@@ -204,6 +205,33 @@ def test_a_simulator_without_noise_is_a_device(rng, options):
     noisy = with_bases(rng, clf)
     model = ag.deploy(noisy, AerSimulator(**options)).classifier
     np.testing.assert_allclose(model.predict_proba(X), noisy.predict_proba(X), atol=1e-9)
+
+
+def test_a_circuit_in_the_devices_gates_runs_as_it_stands(rng):
+    clf, X = three_classes(rng)
+    circuit = clf.encoding.compose(clf.ansatz)
+    circuit.delay(1600, 1)
+    circuit = transpile(circuit, MANILA, initial_layout=[4, 3, 2], seed_transpiler=1)
+    arguments = circuit, clf.input_params, clf.weight_params, clf.weights
+    placed = ag.QuantumClassifier.from_circuit(*arguments, readout=ag.Readout.qubits([1]))
+    model = NoiseModel.from_backend(MANILA)
+    expected = placed.with_noise(model).predict_proba(X)
+    used = FakeManilaV2()
+    used.run(QuantumCircuit(1).measure_all(inplace=False), shots=1).result()
+    for backend in (used, AerSimulator.from_backend(MANILA)):
+        np.testing.assert_allclose(ag.deploy(placed, backend).classifier.predict_proba(X), expected)
+
+
+def test_no_feature_turns_a_gate_whose_angle_is_limited():
+    backend, encoding = GenericBackendV2(2, noise_info=False), ag.angle_encoding(2)
+    pairs, limits = dict.fromkeys([(0, 1), (1, 0)]), [(0, np.pi / 2)]
+    backend.target.add_instruction(RZZGate(Parameter("t")), pairs, angle_bounds=limits)
+    encoding.rzz(encoding.parameters[0], 0, 1)
+    encoding.h(0)
+    clf, X = ag.QuantumClassifier(encoding), [[2.5, 0.4]]
+    deployment = ag.deploy(clf, backend)
+    assert "rzz" not in deployment.circuit.count_ops()
+    np.testing.assert_allclose(deployment.classifier.predict_proba(X), clf.predict_proba(X))
 
 
 def test_a_hundred_qubits(rng, osaka):
