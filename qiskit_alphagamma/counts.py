@@ -44,16 +44,14 @@ class Origin:
             return model_of(self.classifier)
         encoding = self.encoding
         if self.gates is not None:
-            gates = self.gates.copy()
-            # Later gates bring no two states further apart.
-            while gates.data and not gates.data[-1].is_parameterized():
-                gates.data.pop()
-            encoding = encoding.with_circuit(gates)
+            # An idle qubit is read, so that no circuit is refused as too costly to simulate.
+            gates = QuantumCircuit(self.gates.num_qubits + 1)
+            encoding = encoding.with_circuit(gates.compose(self.gates))
         specification = replace(
             specification_of(self.classifier),
             encoding=encoding,
             ansatz=QuantumCircuit(encoding.num_qubits),
-            readout=Readout.qubits([0]),
+            readout=Readout.qubits([encoding.num_qubits - 1]),
             classes=None,
             physical_qubits=tuple(range(encoding.num_qubits)),
             noise=(),
