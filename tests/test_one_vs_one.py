@@ -174,3 +174,12 @@ def test_an_audit_compares_the_vote_with_its_noise_and_with_other_classifiers():
             ag.audit(clf, X, y, defences=defences, **options)
     with pytest.raises(TypeError, match="pair"):
         ag.privacy_loss(clf, 0.1)
+
+
+def test_defend_fits_one_measurement_where_that_beats_the_vote(tmp_path):
+    clf, X = case(3)[0], GRID[::16]
+    y = clf.classes[np.digitize(X[:, 0], [1, 2])]
+    defended = ag.defend(clf, X, y, 0.05, progress=False).classifier
+    assert ag.pgd(defended, X, y, 0.05).accuracy > ag.pgd(clf, X, y, 0.05).accuracy + 0.2
+    ag.save(defended, tmp_path / "defended.ag")
+    assert (ag.load(tmp_path / "defended.ag").predict(X) == defended.predict(X)).all()

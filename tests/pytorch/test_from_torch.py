@@ -115,6 +115,19 @@ def test_a_network_is_smoothed_and_audited(rng, tmp_path):
         ag.save(smoothed, tmp_path / "network.ag")
 
 
+def test_defend_smooths_a_network_whose_label_hangs_on_ripples(rng):
+    class Rippled(nn.Module):
+        def forward(self, inputs):
+            return inputs + 1.5 * torch.sin(200 * inputs)
+
+    X, y = rng.uniform(0.6, 1, (20, 1)) * np.resize([[-1], [1]], (20, 1)), [0, 1] * 10
+    clf = ag.from_torch(Rippled(), input_shape=[1])
+    result = ag.defend(clf, X, y, 0.05, progress=False)
+    assert ag.pgd(clf, X, y, 0.05).accuracy == 0
+    assert result.name == "smoothing"
+    assert ag.certify(result.classifier, X, y, metric="l2").accuracy(0.005) == 1
+
+
 def test_the_import_is_a_copy(rng):
     source, X = NETWORKS["observables"](), rng.normal(size=(3, 3))
     clf = ag.from_torch(source)
