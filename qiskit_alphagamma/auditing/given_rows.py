@@ -45,7 +45,7 @@ def without_channels(clf: Any, noise: dict[str, Any], channel_options: list[str]
     return Lineup([Defence(AS_GIVEN, clf, None), *rows], np.nan, np.nan, [note])
 
 
-def with_rows(lineup: Lineup, named: dict[str, Any]) -> Lineup:
+def with_rows(lineup: Lineup, named: dict[str, Classifier]) -> Lineup:
     """`lineup` with more rows, each judged against its first."""
     rows = [*lineup.defences, *(Defence(*item, lineup.defences[0].name) for item in named.items())]
     names = [row.name for row in rows]

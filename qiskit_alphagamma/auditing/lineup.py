@@ -11,6 +11,7 @@ import numpy as np
 from ..arguments import check_number
 from ..channels.standard import DepolarizingChannel
 from ..classifier import QuantumClassifier, model_of
+from ..classifiers.base import Classifier
 from ..defences.alpha_gamma import fitted_channel
 from ..defences.channel_fitting import ChannelFitter
 from ..privacy.characterization import characterize_effects
@@ -37,7 +38,7 @@ class Defence:
     """
 
     name: str
-    clf: QuantumClassifier
+    clf: Classifier
     reference: str | None
     is_control: bool = False
 
@@ -110,7 +111,7 @@ def line_up(
 
 
 def _matched(
-    clf: QuantumClassifier, noisy: QuantumClassifier | None, alpha: Any, gamma: Any
+    clf: QuantumClassifier, noisy: Classifier | None, alpha: Any, gamma: Any
 ) -> tuple[float, float]:
     """Fill in α and γ: from the user's `noisy` classifier, or else those of depolarizing noise."""
     model = model_of(clf)
