@@ -19,7 +19,7 @@ from ..classifiers.observables import combine
 from ..classifiers.readout import Readout, readout_of
 from ..operators.arrays import Array, Qubits
 from ..operators.limits import require_width
-from .circuits import logical_wires
+from .layouts import logical_wires
 from .measurements import without_measurements
 
 # The call of from_qiskit_ml, as seen from a helper of this module's functions.
