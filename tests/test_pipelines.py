@@ -66,7 +66,9 @@ CALLS = {
     "AlphaGammaChannel": lambda clf: (
         ag.AlphaGammaChannel(clf, FRAME, Y, alpha=1, gamma=0).objective_value
     ),
-    "audit": lambda clf: ag.audit(clf, FRAME, Y, budgets=0.3, **THREAT).to_frame().pgd,
+    "audit": lambda clf: (
+        ag.audit(clf, FRAME, Y, test_size=0.1, budgets=0.3, **THREAT).to_frame().pgd
+    ),
     "calibrate_noise": lambda clf: ag.calibrate_noise(clf, 1, 0.1).gamma,
     "certify_counts": lambda clf: (
         ag.certify_counts(
@@ -74,6 +76,9 @@ CALLS = {
         ).radius
     ),
     "characterize": lambda clf: ag.characterize(clf).gamma,
+    "defend": lambda clf: ag.defend(
+        clf, FRAME, Y, 0.3, defences=[], **THREAT
+    ).classifier.predict_proba(X),
     "fgsm": lambda clf: ag.fgsm(clf, FRAME, Y, 0.3, **THREAT).inputs,
     "privacy_loss": lambda clf: ag.privacy_loss(clf, 0.1).epsilon,
     "sweep": lambda clf: ag.sweep(clf, FRAME, Y, alphas=0.9, gammas=0).lead,

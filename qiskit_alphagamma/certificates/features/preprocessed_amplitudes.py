@@ -5,7 +5,8 @@ from __future__ import annotations
 from abc import abstractmethod
 from collections.abc import Callable
 from dataclasses import replace
-from typing import Any, TypeAlias
+from functools import cache, partial
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
@@ -16,7 +17,7 @@ from ...operators.tolerances import LEAD_FLOOR, ROUNDING
 from ..states.radii import encoded_radii, infidelity_radius
 from .amplitude import AmplitudeProver
 from .angle_bounds import largest_budget
-from .neighbourhoods import Neighbourhoods
+from .neighbourhoods import Frame, Neighbourhoods
 from .preparation import PreparationProver
 from .preprocessed import BehindPreprocessing
 from .prover import Claims, plain_threat
@@ -30,8 +31,26 @@ _Test: TypeAlias = Callable[[Array], Array]
 _MAX_SHAPED_FEATURES = 1024
 # No amplitude counts as moving less than this share of the one that moves most.
 _LEAST_SHAPE = 1e-6
+# Covers a rotation's rounding error, which the least shape magnifies.
+_SKEW = 1 + 1e-7
 # A search halves the gap so many times, each with so many steps of descent, at this cost in all.
 _HALVINGS, _STEPS, _SEARCH_COST = 10, 8, 1000
+
+
+class _Metric(NamedTuple):
+    """A positive matrix P, by what the bound needs of it."""
+
+    times: Callable[[Array], Array]
+    #: Takes budgets to a bound on √(dᵀPd) in each neighbourhood.
+    longest: Callable[[Array], Array]
+    #: Takes a class and its rival to the λ that makes their W + λP positive.
+    lift: Callable[[int, int], float]
+
+
+def _shape_of(extent: Extent) -> Array:
+    """How far each coordinate of one `extent` moves, beside the one that moves most."""
+    reach = extent.half_width[0]
+    return np.maximum(reach / (reach.max() or 1), _LEAST_SHAPE)
 
 
 class _ByStateDistance(BehindPreprocessing):
@@ -79,14 +98,13 @@ class PreprocessedPreparationProver(_ByStateDistance, PreparationProver):
 class PreprocessedAmplitudeProver(_ByStateDistance, AmplitudeProver):
     """A lead has the sign of zᵀWz, for the amplitudes z = z₀ + d that the preprocessing gives.
 
-    Take a diagonal P, an R ≥ dᵀPd on the neighbourhood, and a λ that makes H = W + λP positive.
+    Take a positive P, an R ≥ dᵀPd on the neighbourhood, and a λ that makes H = W + λP positive.
     For every anchor s, the lead is then at least z₀ᵀWz₀ − λR − sᵀHs + 2 min (Wz₀ + Hs)·d.
     """
 
     def __init__(self, model: Model, encoding: Any) -> None:
         super().__init__(model, encoding)
-        self._shapes: dict[tuple[str, bytes], Array] = {}
-        self._lifts: dict[tuple[bytes, int, int], float] = {}
+        self._shapes: dict[tuple[str, bytes], tuple[Array, Callable[[int, int], float]]] = {}
 
     def _infidelity_radii(self, features: Array) -> tuple[Array, Array]:
         predicted, radius, _ = self.cone_radii(features)
@@ -96,43 +114,64 @@ class PreprocessedAmplitudeProver(_ByStateDistance, AmplitudeProver):
         return amplitude_distance(origin, extent.longest_from(origin), L2)
 
     def _test(self, around: Neighbourhoods, own: Array, infidelity: Array) -> _Test:
-        by_distance, by_lead = super()._test(around, own, infidelity), self._leads(around, own, 0)
+        by_distance = super()._test(around, own, infidelity)
+        by_lead = self._leads(around, own, self._along_features(around), 0)
         return lambda budgets: by_distance(budgets) | by_lead(budgets)
 
-    def _shape(self, around: Neighbourhoods) -> Array:
-        """p with P = diag(p)⁻²: how far each amplitude moves, beside the one that moves most."""
+    def _along_features(self, around: Neighbourhoods) -> _Metric:
+        """The diagonal P of how far each amplitude moves, which all samples share."""
         threat, count = around.threat, around.origin.shape[1]
-        if count > _MAX_SHAPED_FEATURES:
-            return np.ones(count)
         if (key := (threat.norm.name, threat.scale.tobytes())) not in self._shapes:
             free = replace(plain_threat(threat.norm, around.inputs), scale=threat.scale)
-            reach = replace(around[:1], threat=free).changes().extent(np.ones(1)).half_width[0]
-            self._shapes[key] = np.maximum(reach / (reach.max() or 1), _LEAST_SHAPE)
-        return self._shapes[key]
+            shape = _shape_of(replace(around[:1], threat=free).changes().extent(np.ones(1)))
+            shape = shape if count <= _MAX_SHAPED_FEATURES else np.ones(count)
+            self._shapes[key] = shape, cache(partial(self._lift, shape, None))
+        shape, lift = self._shapes[key]
+        return _Metric(
+            lambda changes: changes / shape**2,
+            lambda budgets: around.extent(budgets).longest_from(around.origin, shape),
+            lift,
+        )
 
-    def _lift(self, shape: Array, own: int, rival: int) -> float:
-        """λ for one pair of classes."""
+    def _along_axes(self, frame: Frame, budget: Array) -> _Metric:
+        """The P of one neighbourhood's principal axes, for budgets up to `budget`."""
+        turned, rotation, shape = (
+            frame.around,
+            frame.rotation,
+            _shape_of(frame.around.extent(budget)),
+        )
+
+        def longest(budgets: Array) -> Array:
+            exact = turned.extent(budgets).longest_from(turned.origin, shape)
+            return exact * _SKEW + frame.drift * lengths(1 / shape) * len(shape) ** 0.5
+
+        return _Metric(
+            lambda changes: changes @ rotation / shape**2 @ rotation.T,
+            longest,
+            partial(self._lift, shape, rotation),
+        )
+
+    def _lift(self, shape: Array, rotation: Array | None, own: int, rival: int) -> float:
+        """λ for one pair of classes, and P = `rotation` diag(`shape`)⁻² `rotation`ᵀ."""
         if len(shape) > _MAX_SHAPED_FEATURES:
             return max(-float(self._ranges[0][own, rival]), 0)
-        if (key := (shape.tobytes(), own, rival)) not in self._lifts:
-            matrices = self.effects.matrices
-            lead = shape[:, None] * (matrices[own] - matrices[rival]) * shape
-            self._lifts[key] = max(LEAD_FLOOR + ROUNDING - np.linalg.eigvalsh(lead)[0], 0)
-        return self._lifts[key]
+        lead = self.effects.matrices[own] - self.effects.matrices[rival]
+        lead = lead if rotation is None else rotation.T @ lead @ rotation
+        least = np.linalg.eigvalsh(shape[:, None] * lead * shape)[0]
+        return max(LEAD_FLOOR + ROUNDING - float(least), 0)
 
-    def _leads(self, around: Neighbourhoods, own: Array, steps: int) -> _Test:
+    def _leads(self, around: Neighbourhoods, own: Array, metric: _Metric, steps: int) -> _Test:
         """The bound above, with `steps` of Frank and Wolfe's descent for the anchor."""
         samples, rivals = against_each_rival(own, self.effects.num_classes)
-        shape, around = self._shape(around), around[samples]
-        pairs = zip(own[samples].tolist(), rivals.tolist(), strict=True)
-        lift = np.array([self._lift(shape, *pair) for pair in pairs])
-        times, origin = self._quadratic(own[samples], rivals)[0], around.origin
-        slopes, weights = times(origin), lift[:, None] / shape**2
+        lift = np.array(list(map(metric.lift, own[samples].tolist(), rivals.tolist())))
+        times, around = self._quadratic(own[samples], rivals)[0], around[samples]
+        origin = around.origin
+        slopes = times(origin)
 
         def is_safe(budgets: Array) -> Array:
-            extent = around.extent(budgets[samples])
-            longest = extent.longest_from(origin, shape)
-            noise = ROUNDING * (lengths(origin) + extent.longest_from(origin)) ** 2
+            # No entry of a shape is above 1, so this bounds the plain length too.
+            longest = metric.longest(budgets)[samples]
+            noise = ROUNDING * (lengths(origin) + longest) ** 2
             room = np.vecdot(origin, slopes) - lift * longest**2 * OUTWARD - noise
             anchor, pushed = np.zeros((2, *origin.shape))
             proved = np.zeros(len(samples), bool)
@@ -142,7 +181,7 @@ class PreprocessedAmplitudeProver(_ByStateDistance, AmplitudeProver):
                 if step == steps or proved.all():
                     break
                 way = point - origin - anchor
-                image = times(way) + weights * way
+                image = times(way) + lift[:, None] * metric.times(way)
                 bend = np.maximum(np.vecdot(way, image), np.finfo(float).tiny)
                 share = (np.clip(-np.vecdot(slopes + pushed, way), 0, bend) / bend)[:, None]
                 anchor, pushed = anchor + share * way, pushed + share * image
@@ -158,7 +197,10 @@ class PreprocessedAmplitudeProver(_ByStateDistance, AmplitudeProver):
         low, high = float(claims.radius[0]), float(claims.goal[0])
         if work < _SEARCH_COST:
             return low
-        is_safe = self._leads(claims.around, claims.own, _STEPS)
+        around = claims.around
+        frame = around.principal_frame(np.arange(around.origin.shape[1]), high)
+        metric = self._along_axes(frame, claims.goal) if frame else self._along_features(around)
+        is_safe = self._leads(around, claims.own, metric, _STEPS)
         if is_safe(claims.goal)[0]:
             return high
         for _ in range(0 if claims.needs_goal else _HALVINGS):
