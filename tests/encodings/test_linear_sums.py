@@ -7,6 +7,8 @@ from qiskit.circuit import ParameterVector
 from qiskit.circuit.library import PauliEvolutionGate, real_amplitudes, zz_feature_map
 from qiskit.quantum_info import Pauli
 from qiskit_aer.noise import NoiseModel, amplitude_damping_error
+from qiskit_machine_learning.algorithms import QSVC
+from qiskit_machine_learning.kernels import FidelityStatevectorKernel
 
 import qiskit_alphagamma as ag
 from tests.oracles.aer import exact_outcomes
@@ -96,3 +98,14 @@ def test_a_long_sum_with_trained_coefficients(rng):
     circuit.rx(total.arctan(), 0)
     with pytest.raises(ValueError, match="140 parameters; the limit is 128"):
         from_circuit(circuit, x, w, None)
+
+
+def test_a_kernel_whose_feature_map_has_long_sums(rng):
+    sums = rng.normal(size=(2, 14)) / 4 @ ParameterVector("pixel", 14)
+    kernel = FidelityStatevectorKernel(
+        feature_map=zz_feature_map(2, reps=1).assign_parameters(sums)
+    )
+    X = rng.random((8, 14))
+    model = QSVC(quantum_kernel=kernel).fit(X[:5], [0, 1, 1, 0, 1])
+    found = ag.QuantumClassifier.from_qiskit_ml(model).decision_function(X)
+    np.testing.assert_allclose(found, model.decision_function(X), rtol=0, atol=1e-8)
