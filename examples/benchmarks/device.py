@@ -3,6 +3,7 @@
 Usage: python examples/benchmarks/device.py
 """
 
+import gc
 import time
 
 import numpy as np
@@ -15,10 +16,10 @@ import qiskit_alphagamma as ag
 BACKEND = FakeGuadalupeV2()
 #: Qubits, the place of a fitted channel, inputs and shots.
 CASES = [
-    (4, "post", 20, 1000),
+    (4, "post", 5, 1000),
     (8, "post", 1, 1000),
     (8, "pre", 1, 1000),
-    (12, None, 1, 200),
+    (12, None, 1, 1000),
     (12, "post", 1, 50),
     (12, "pre", 1, 50),
 ]
@@ -45,6 +46,7 @@ def with_aer(clf, X, shots):
 
 
 def seconds(run, *arguments):
+    gc.collect()
     start = time.process_time()
     run(*arguments)
     return time.process_time() - start
