@@ -28,7 +28,7 @@ deep = ag.QuantumClassifier(ag.angle_encoding(20), ag.strongly_entangling_layers
 few, many = np.ones((4, 20)), np.random.default_rng(0).random((5000, 20))
 small = ag.QuantumClassifier(ag.angle_encoding(1))
 X, y, pair = many[:, :1], np.arange(5000) % 2, {"alpha": 0.5, "gamma": 0.1}
-model = NoiseModel()
+model = NoiseModel(["ry", "rz", "cx"])
 model.add_all_qubit_quantum_error(depolarizing_error(0.1, 1), "rx")
 
 for request in [

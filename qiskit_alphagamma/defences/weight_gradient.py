@@ -85,8 +85,10 @@ class WeightGradient:
         # The loss is linear in the states, so K sums of them stand in for the whole batch.
         values, pull = measure(model.effects, states)
         coefficients = cotangent(np.maximum(values, 0))
-        operators = push_through(model.pre, weighted_sums(states, coefficients))
-        gradient = model.ansatz.operator_gradient(operators, self._final.matrices)
+        # The probabilities sum to 1, so one class needs none.
+        differences = coefficients[:, :-1] - coefficients[:, -1:]
+        operators = push_through(model.pre, weighted_sums(states, differences))
+        gradient = model.ansatz.operator_gradient(operators, self._final)
         return gradient, lambda: pull(coefficients)
 
 

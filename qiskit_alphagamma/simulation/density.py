@@ -13,13 +13,11 @@ from ..operators.limits import require_dense
 from ..operators.registers import embed_matrices, positions
 from .angles import SourceGradient
 from .gates import Gate, Rotation
-from .pauli_basis import from_paulis, to_paulis, transfer_matrix
+from .pauli_basis import cross, from_paulis, multiply, to_paulis, transfer_matrix
 
 # Rz(θ) is exp(θ·_TURN) on the coordinates (I, X, Y, Z).
 _TURN = np.zeros((4, 4))
 _TURN[2, 1], _TURN[1, 2] = 1, -1
-# Noise cannot be run backwards, so a gradient keeps states; past this much it recomputes them.
-_KEPT_BYTES = 2**28
 
 
 class _Turn(NamedTuple):
@@ -34,6 +32,14 @@ class _Turn(NamedTuple):
         angle, generator = self.scale * value, self.generator
         turned = np.sin(angle) * generator + (1 - np.cos(angle)) * (generator @ generator)
         return np.eye(len(generator)) + turned
+
+    def accumulate(self, later: Array, crossed: Array, gradient: SourceGradient) -> None:
+        """Add Tr[later·generator·crossed], which is the derivative in this angle, to `gradient`."""
+        slopes = self.scale * np.einsum("...ij,...ji", later @ self.generator, crossed)
+        if self.source < gradient.rows.shape[1]:
+            gradient.rows[:, self.source] += slopes
+        else:
+            gradient.shared[self.source] += slopes.sum()
 
 
 @dataclass
@@ -60,18 +66,6 @@ class _Block:
 
     def matrix(self, rows: Array, shared: Array) -> Array:
         return reduce(lambda total, factor: factor @ total, self.matrices(rows, shared))
-
-    def axes(self) -> list[int]:
-        return [-1 - qubit for qubit in reversed(self.qubits)]
-
-    def gather(self, tensor: Array) -> Array:
-        """A state tensor (B, 4, …, 4) as (B, this block's digits, the rest)."""
-        front = np.moveaxis(tensor, self.axes(), range(1, 1 + len(self.qubits)))
-        return front.reshape(len(tensor), 4 ** len(self.qubits), -1)
-
-    def apply(self, matrix: Array, tensor: Array) -> Array:
-        front = (matrix @ self.gather(tensor)).reshape(tensor.shape)
-        return np.moveaxis(front, range(1, 1 + len(self.qubits)), self.axes())
 
 
 def _fuse(gates: tuple[Gate, ...]) -> list[_Block]:
@@ -102,84 +96,130 @@ def _fuse(gates: tuple[Gate, ...]) -> list[_Block]:
     return list(blocks.values())
 
 
+class _Step(NamedTuple):
+    """A `block` on `digits` of the coordinates, of which the lowest `num_digits` still matter."""
+
+    block: _Block
+    digits: Qubits
+    num_digits: int
+
+
 class DensitySimulator:
-    """Runs gates and noise on Hermitian matrices. `rows` and `shared` are the angles' sources."""
+    """Runs gates and noise on Hermitian matrices. `rows` and `shared` are the angles' sources.
 
-    def __init__(self, num_qubits: int, gates: tuple[Gate, ...]) -> None:
+    Observables are on the qubits `read`, or on all. Noise cannot be run backwards, so a gradient
+    keeps states; past `kept_bytes` it computes them again.
+    """
+
+    def __init__(self, num_qubits: int, gates: tuple[Gate, ...], kept_bytes: int = 2**28) -> None:
         require_dense(num_qubits, "Simulating noisy gates or mixed states")
-        self.num_qubits = num_qubits
-        self._blocks = _fuse(gates)
+        self._qubits, self._blocks, self._kept_bytes = (
+            tuple(range(num_qubits)),
+            _fuse(gates),
+            kept_bytes,
+        )
 
-    def _tensor(self, matrices: Array | None, count: int) -> Array:
-        if matrices is None:
-            zero = np.array([1, 0, 0, 1]) / np.sqrt(2)
-            state = reduce(np.multiply.outer, [zero] * self.num_qubits)
-            return np.broadcast_to(state, (count, *state.shape))
-        return to_paulis(matrices).reshape(count, *[4] * self.num_qubits)
+    def _steps(self, read: Qubits | None) -> tuple[list[_Step], Qubits]:
+        """The steps, and the qubit of each digit. The highest are the first to be traced out."""
+        order, steps = list(read or self._qubits), []
+        for block in reversed(self._blocks):
+            order += [qubit for qubit in block.qubits if qubit not in order]
+            steps.append(_Step(block, positions(block.qubits, order), len(order)))
+        return steps[::-1], (*order, *(qubit for qubit in self._qubits if qubit not in order))
+
+    def _states(self, matrices: Array | None, count: int, order: Qubits) -> Array:
+        if matrices is not None:
+            return to_paulis(matrices, order)
+        zero = reduce(np.multiply.outer, [np.array([1, 0, 0, 1]) / np.sqrt(2)] * len(order))
+        return np.tile(zero.ravel(), (count, 1))
+
+    def _observables(self, matrices: Array) -> Array:
+        """Their coordinates, with the identity on the qubits that are not read."""
+        own, size = to_paulis(matrices), 4 ** len(self._qubits)
+        if own.shape[1] == size:
+            return own
+        whole = np.zeros((len(own), size))
+        whole[:, : own.shape[1]] = own * (size // own.shape[1]) ** 0.25
+        return whole
 
     def run(self, rows: Array, shared: Array, matrices: Array | None) -> Array:
         """The channel applied to `matrices` (N, d, d), or to the zero state for None."""
-        tensor = _forward(self._blocks, rows, shared, self._tensor(matrices, len(rows)))
-        return from_paulis(tensor.reshape(len(rows), -1))
+        steps, order = self._steps(None)
+        return from_paulis(_forward(steps, rows, shared, self._states(matrices, len(rows), order)))
 
-    def run_adjoint(self, rows: Array, shared: Array, matrices: Array) -> Array:
+    def run_adjoint(
+        self,
+        rows: Array,
+        shared: Array,
+        matrices: Array,
+        read: Qubits | None = None,
+        out: Array | None = None,
+    ) -> Array:
         """The adjoint channel applied to observables."""
-        tensor = self._tensor(matrices, len(rows))
-        for block in reversed(self._blocks):
-            tensor = block.apply(block.matrix(rows, shared).swapaxes(-1, -2), tensor)
-        return from_paulis(tensor.reshape(len(rows), -1))
+        (steps, order), coordinates = self._steps(read), self._observables(matrices)
+        for block, digits, num_digits in reversed(steps):
+            multiply(coordinates, block.matrix(rows, shared).swapaxes(-1, -2), digits, num_digits)
+        return from_paulis(coordinates, order, out)
 
     def differentiate(
-        self, rows: Array, shared: Array, matrices: Array | None, observables: Array
+        self,
+        rows: Array,
+        shared: Array,
+        matrices: Array | None,
+        observables: Array,
+        read: Qubits | None = None,
     ) -> SourceGradient:
         """The gradient of Tr[observables[i] · run(matrices)[i]]."""
         gradient = SourceGradient(np.zeros(rows.shape), np.zeros(len(shared)))
-        start, end = self._tensor(matrices, len(rows)), self._tensor(observables, len(rows))
-        _backward(self._blocks, rows, shared, start, end, gradient)
+        steps, order = self._steps(read)
+        start, end = self._states(matrices, len(rows), order), self._observables(observables)
+        self._backward(steps, rows, shared, start, end, gradient)
         return gradient
 
+    def _backward(
+        self,
+        steps: list[_Step],
+        rows: Array,
+        shared: Array,
+        states: Array,
+        cotangents: Array,
+        gradient: SourceGradient,
+    ) -> None:
+        """Add the derivatives of `steps` to `gradient`, and take `cotangents` back through them."""
+        if (
+            len(steps) > 1
+            and 8 * len(rows) * sum(4**step.num_digits for step in steps) > self._kept_bytes
+        ):
+            first, second = steps[: len(steps) // 2], steps[len(steps) // 2 :]
+            self._backward(
+                second, rows, shared, _after(first, rows, shared, states), cotangents, gradient
+            )
+            self._backward(first, rows, shared, states, cotangents, gradient)
+            return
+        inputs = [states]
+        for step in steps[:-1]:
+            inputs.append(_after([step], rows, shared, inputs[-1]))
+        for block, digits, num_digits in reversed(steps):
+            state, matrices = inputs.pop(), block.matrices(rows, shared)
+            suffixes = [np.eye(4 ** len(digits))]
+            for matrix in reversed(matrices):
+                suffixes.append(suffixes[-1] @ matrix)
+            whole = suffixes.pop()
+            if any(isinstance(factor, _Turn) for factor in block.factors):
+                crossed = cross(state, cotangents, digits, num_digits)
+                for factor, matrix in zip(block.factors, matrices, strict=True):
+                    crossed, suffix = matrix @ crossed, suffixes.pop()
+                    if isinstance(factor, _Turn):
+                        factor.accumulate(suffix, crossed, gradient)
+            multiply(cotangents, whole.swapaxes(-1, -2), digits, num_digits)
 
-def _forward(blocks: list[_Block], rows: Array, shared: Array, tensor: Array) -> Array:
-    for block in blocks:
-        tensor = block.apply(block.matrix(rows, shared), tensor)
-    return tensor
+
+def _forward(steps: list[_Step], rows: Array, shared: Array, states: Array) -> Array:
+    for block, digits, num_digits in steps:
+        multiply(states, block.matrix(rows, shared), digits, num_digits)
+    return states
 
 
-def _backward(
-    blocks: list[_Block],
-    rows: Array,
-    shared: Array,
-    tensor: Array,
-    cotangent: Array,
-    gradient: SourceGradient,
-) -> Array:
-    """Add the derivatives of `blocks` to `gradient`, and return the cotangent before them."""
-    if len(blocks) > 1 and len(blocks) * tensor.nbytes > _KEPT_BYTES:
-        first, second = blocks[: len(blocks) // 2], blocks[len(blocks) // 2 :]
-        middle = _forward(first, rows, shared, tensor)
-        cotangent = _backward(second, rows, shared, middle, cotangent, gradient)
-        return _backward(first, rows, shared, tensor, cotangent, gradient)
-
-    inputs = [tensor]
-    for block in blocks[:-1]:
-        inputs.append(_forward([block], rows, shared, inputs[-1]))
-    for block in reversed(blocks):
-        state, matrices = inputs.pop(), block.matrices(rows, shared)
-        suffixes = [np.eye(4 ** len(block.qubits))]
-        for matrix in reversed(matrices):
-            suffixes.append(suffixes[-1] @ matrix)
-        whole = suffixes.pop()
-        if any(isinstance(factor, _Turn) for factor in block.factors):
-            cross = block.gather(state) @ block.gather(cotangent).swapaxes(1, 2)
-            for factor, matrix in zip(block.factors, matrices, strict=True):
-                cross, suffix = matrix @ cross, suffixes.pop()
-                if isinstance(factor, _Turn):
-                    slopes = factor.scale * np.einsum(
-                        "...ij,...ji", suffix @ factor.generator, cross
-                    )
-                    if factor.source < rows.shape[1]:
-                        gradient.rows[:, factor.source] += slopes
-                    else:
-                        gradient.shared[factor.source] += slopes.sum()
-        cotangent = block.apply(whole.swapaxes(-1, -2), cotangent)
-    return cotangent
+def _after(steps: list[_Step], rows: Array, shared: Array, states: Array) -> Array:
+    """`_forward` on a copy, which leaves out the qubits that are traced out by then."""
+    return _forward(steps, rows, shared, states[:, : 4 ** steps[0].num_digits].copy())

@@ -23,7 +23,7 @@ from .program import Program
 from .remainder import Remainder
 
 # Nanoseconds for each amplitude in a pass of the kernel, and for each entry of a matrix in a gate.
-_AMPLITUDE_TIME, _ENTRY_TIME = 0.15, 4.0
+_AMPLITUDE_TIME, _ENTRY_TIME = 0.15, 1.5
 # Effects are pulled back through noise once for about this many samples.
 _BATCH = 32
 # States that take no longer than this do not repay planning a contraction.

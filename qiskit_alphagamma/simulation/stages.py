@@ -6,9 +6,10 @@ from collections.abc import Callable
 
 import numpy as np
 
-from ..operators.arrays import Array
+from ..operators.arrays import Array, chunks
 from ..operators.dense import DenseEffects
 from ..operators.effects import Effects
+from ..operators.limits import require_memory
 from ..operators.local import locate, place, restrict
 from ..operators.rotated import RotatedEffects
 from ..operators.stages import Stage
@@ -62,12 +63,29 @@ class CircuitStage(Stage):
     def _weight_gradient(self, gradient: SourceGradient) -> Array:
         return self.program.angles.weight_gradient(gradient.rows, self.weights, gradient)
 
-    def operator_gradient(self, operators: Array, observables: Array) -> Array:
-        """The gradient of Σ_k Tr[observables[k] · E(operators[k])] in the weights."""
-        rows = _no_features(len(operators))
-        return self._weight_gradient(
-            self.program.density.differentiate(rows, self._shared, operators, observables)
-        )
+    def _pull_back_low(self, effects: Effects) -> Effects:
+        density, count, (read, inner) = self.program.density, effects.num_classes, locate(effects)
+        what = f"Writing out {count} effects"
+        require_memory(16 * count * effects.dim**2, what, "Use fewer classes or qubits.")
+        given, found = inner.matrices, np.empty((count, effects.dim, effects.dim), complex)
+        # A channel's adjoint keeps the identity, so what completes it needs no run.
+        is_complete = given[-1].any() and abs(given.sum(axis=0) - np.eye(inner.dim)).max() < 1e-15
+        for rows in chunks(count - bool(is_complete), effects.dim**2):
+            none = _no_features(len(given[rows]))
+            density.run_adjoint(none, self._shared, given[rows], read, found[rows])
+        if is_complete:
+            np.negative(found[:-1].sum(axis=0, out=found[-1]), out=found[-1])
+            found[-1].flat[:: effects.dim + 1] += 1
+        return DenseEffects(found)
+
+    def operator_gradient(self, operators: Array, effects: Effects) -> Array:
+        """The gradient of Σ_k Tr[M_k E(operators[k])] in the weights, for the first `effects`."""
+        (read, inner), total = locate(effects), np.zeros(len(self.weights))
+        for rows in chunks(len(operators), operators[0].size):
+            arguments = self._shared, operators[rows], inner.matrices[rows], read
+            none = _no_features(len(operators[rows]))
+            total += self._weight_gradient(self.program.density.differentiate(none, *arguments))
+        return total
 
 
 class UnitaryStage(CircuitStage):

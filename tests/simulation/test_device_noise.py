@@ -16,6 +16,7 @@ from qiskit_aer.noise import (
 from qiskit_ibm_runtime.fake_provider import FakeGuadalupeV2, FakeManilaV2
 
 import qiskit_alphagamma as ag
+from qiskit_alphagamma.classifier import model_of
 from qiskit_alphagamma.simulation import density
 from tests.oracles.circuits import aer_probabilities, finite_differences, random_reuploading
 from tests.oracles.random_objects import generators
@@ -137,11 +138,12 @@ def test_amplitude_encoding_followed_by_noisy_gates(rng, features):
     assert_gradient(noisy, X)
 
 
-def test_recomputing_states_gives_the_same_gradient(rng, monkeypatch):
+def test_recomputing_states_gives_the_same_gradient(rng):
     clf = ag.QuantumClassifier(zz_feature_map(3)).with_noise(_cx_only())
     X = rng.normal(size=(2, 3))
     kept = clf.loss_gradient(X, [0, 1])
-    monkeypatch.setattr(density, "_KEPT_BYTES", 0)
+    program = model_of(clf).narrowed.encoding.program
+    program.density = density.DensitySimulator(3, program.gates, kept_bytes=0)
     np.testing.assert_allclose(clf.loss_gradient(X, [0, 1]), kept, atol=1e-14)
 
 

@@ -4,9 +4,10 @@ import numpy as np
 import pytest
 from numba.extending import is_jitted
 from qiskit.circuit.library import real_amplitudes
+from qiskit_aer.noise import amplitude_damping_error
 
 import qiskit_alphagamma as ag
-from qiskit_alphagamma.simulation import kernel
+from qiskit_alphagamma.simulation import kernel, pauli_kernel
 from qiskit_alphagamma.simulation.networks import kernel as network_kernel
 from tests.oracles.circuits import random_reuploading, statevector_probabilities
 
@@ -53,6 +54,13 @@ def test_interpreted_contraction_agrees_with_the_compiled_one(rng, monkeypatch):
     ansatz = real_amplitudes(26, reps=2)
     clf = ag.QuantumClassifier(ag.angle_encoding(26), ansatz, weights=rng.normal(size=78))
     assert_same_when_interpreted(monkeypatch, network_kernel, clf, rng.normal(size=(9, 26)))
+
+
+def test_interpreted_mixed_states_agree_with_the_compiled_ones(rng, monkeypatch):
+    clf = ag.QuantumClassifier(
+        ag.amplitude_encoding(32), real_amplitudes(5, reps=1), weights=rng.normal(size=10)
+    ).with_noise(amplitude_damping_error(0.2), order="pre", qubits=[1])
+    assert_same_when_interpreted(monkeypatch, pauli_kernel, clf, rng.normal(size=(2, 32)))
 
 
 def test_a_state_larger_than_the_cache_agrees_with_qiskit(rng):

@@ -1,6 +1,7 @@
 """Tensor networks against whole states, against Aer, and at widths that only they reach."""
 
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 import pytest
@@ -82,7 +83,7 @@ def test_both_routes_agree(seed, num_qubits, noise):
     exact_in_weights = WeightGradient(model)(model, X, lambda _, rows: coefficients[rows])
     np.testing.assert_allclose(exact_in_weights, in_weights, atol=1e-5)
     contraction, observables = contraction_of(model.encoding.program, model.remainder)
-    for steps in SmallSteps, LargeSteps:
+    for steps in SmallSteps, LargeSteps, partial(LargeSteps, kept_bytes=64):
         executor = steps(contraction.tree)
         contraction.steps = lambda count, executor=executor: executor
         network = ContractedCircuit(

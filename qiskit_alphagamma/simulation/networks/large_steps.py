@@ -13,9 +13,6 @@ from .tree import SHARED, Outcome, Step, Steps, Tree, Turns
 #: A tensor, and the names of its axes in the order that they happen to have.
 Named: TypeAlias = tuple[Array, tuple[int, ...]]
 
-# A gradient keeps the results of all steps; past this much it computes them again.
-_KEPT_BYTES = 2**29
-
 
 def _product(left: Named, right: Named) -> Named:
     (large, legs), (small, others) = (
@@ -40,10 +37,13 @@ def _forward(steps: Sequence[Step], live: dict[int, Named], *, keep: bool) -> di
 
 
 class LargeSteps(Steps):
-    """What all samples share is folded into (the network's own tensors, what they give)."""
+    """What all samples share is folded into (the network's own tensors, what they give).
 
-    def __init__(self, tree: Tree) -> None:
-        self._tree = tree
+    A gradient keeps the results of all steps; past `kept_bytes` it computes them again.
+    """
+
+    def __init__(self, tree: Tree, kept_bytes: int = 2**29) -> None:
+        self._tree, self._kept_bytes = tree, kept_bytes
         self._constants = {
             node: (value.reshape(tree.shape(node)), tree.legs[node])
             for node, value in tree.constants.items()
@@ -93,7 +93,10 @@ class LargeSteps(Steps):
         Returns the last result.
         """
         tree = self._tree
-        if len(steps) > 1 and 8 * sum(tree.entries[step.result] for step in steps) > _KEPT_BYTES:
+        if (
+            len(steps) > 1
+            and 8 * sum(tree.entries[step.result] for step in steps) > self._kept_bytes
+        ):
             first, second = steps[: len(steps) // 2], steps[len(steps) // 2 :]
             last = self._backward(second, _forward(first, live, keep=False), found, least_kind)
             self._backward(first, live, found, least_kind)
