@@ -37,7 +37,8 @@ _KEPT_CONTRACTIONS = 16
 def _state_time(head: Program, rest: Remainder) -> float:
     """Nanoseconds for one sample through whole states; infinite where they are too large."""
     width, cone = head.num_qubits, len(rest.light_cone()[0])
-    is_dense = rest.needs_full_matrices()
+    # A fitted channel on many qubits has no gates, and keeps the effects in its own form.
+    is_dense = rest.has_gates and rest.needs_full_matrices()
     if width > (MAX_DENSE_QUBITS if head.is_noisy else MAX_QUBITS) or (
         is_dense and cone > MAX_DENSE_QUBITS
     ):

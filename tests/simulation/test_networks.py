@@ -182,3 +182,9 @@ def test_bounds_under_wide_noise_contain_the_exact_ranges(rng):
     (low, high), exact = effects.eigenvalue_range(unit), effects.core.eigenvalue_range(unit)
     assert 0.05 < low <= exact[0] + 1e-12
     assert exact[1] - 1e-12 <= high < 0.9
+
+
+def test_a_fitted_channel_before_a_wide_ansatz_keeps_to_pure_states(rng):
+    clf, X, y = chain(14, 1, rng), rng.uniform(2, 3, (3, 14)), [0, 1, 2]
+    channel = ag.AlphaGammaChannel(clf, X, y, alpha=1, gamma=0, order="pre")
+    np.testing.assert_array_equal(clf.with_noise(channel).predict(X), y)
