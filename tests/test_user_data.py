@@ -25,6 +25,11 @@ def audited(clf, X, y):
     return report.to_frame().select_dtypes("number").to_numpy(float)
 
 
+def defended(clf, X, y):
+    table = ag.defend(clf, X, y, 0.5, defences=["paper channel"]).candidates
+    return table.select_dtypes("number").to_numpy(float)
+
+
 def swept(clf, X, y):
     return ag.sweep(clf, X, y, alphas=[0.5], gammas=[0.1]).select_dtypes("number").to_numpy(float)
 
@@ -32,6 +37,7 @@ def swept(clf, X, y):
 WITHOUT_LABELS = {
     "predict_proba": lambda clf, X, y: clf.predict_proba(X),
     "sample": lambda clf, X, y: ag.sample(clf, X, shots=20, seed=0),
+    "smooth": lambda clf, X, y: ag.smooth(clf, 0.5, draws=64).predict_proba(X),
     "trace_distance_bound": lambda clf, X, y: ag.trace_distance_bound(clf, X, 0.5),
 }
 ROW_BY_ROW = WITHOUT_LABELS | {
@@ -47,6 +53,7 @@ FUNCTIONS = ROW_BY_ROW | {
     "channel": lambda clf, X, y: (
         ag.AlphaGammaChannel(clf, X, y, alpha=0.7, gamma=0.2).objective_value
     ),
+    "defend": defended,
     "audit": audited,
     "sweep": swept,
 }

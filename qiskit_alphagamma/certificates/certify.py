@@ -86,6 +86,12 @@ def certify(
             circuit re-uploads its features.
     """
     clf = as_classifier(clf)
+    check_option("metric", metric, METRICS)
+    if check_option("method", method, ("best", "paper")) == "paper" and metric != "trace":
+        raise ValueError(
+            f'method="paper" is Eq. 25, a trace distance, but metric={metric!r}. Pass '
+            'metric="trace", or leave out the method.'
+        )
     if isinstance(clf, SmoothedClassifier):
         return certify_smoothed(
             clf,
@@ -105,12 +111,7 @@ def certify(
             clf, X, y, each, metric=metric, bounds=bounds, scale=scale, work=work, seed=seed
         )
     model = model_of(clf)
-    require_metric(model, check_option("metric", metric, METRICS), "certify")
-    if check_option("method", method, ("best", "paper")) == "paper" and metric != "trace":
-        raise ValueError(
-            f'method="paper" is Eq. 25, a trace distance, but metric={metric!r}. Pass '
-            'metric="trace", or leave out the method.'
-        )
+    require_metric(model, metric, "certify")
     if metric not in NORMS and (bounds is not None or scale is not None):
         raise ValueError(
             f"bounds and scale limit a change of the features, but metric={metric!r} is a distance "

@@ -7,6 +7,8 @@ from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, TypeAlias
 
+import numpy as np
+
 from ..classifier import QuantumClassifier
 from ..classifiers.base import Classifier
 from ..classifiers.threat import L2, Threat
@@ -50,7 +52,8 @@ class Task:
     def limits(self) -> dict[str, Any]:
         """The threat's `bounds` and `scale`, as public functions take them."""
         threat = self.feature_threat()
-        return {"bounds": (threat.low, threat.high), "scale": threat.scale}
+        bounds = threat.low, threat.high
+        return {"bounds": bounds if np.isfinite(bounds).any() else None, "scale": threat.scale}
 
 
 #: Fits one defence. It raises ValueError, with the reason, where it does not apply.

@@ -82,7 +82,9 @@ class Contest:
             if change + (_AHEAD if is_whole else _BEHIND) * error < -self.max_clean_loss:
                 return f"Costs {-change:.2f} of clean accuracy, past max_clean_loss."
         change, error = gain(tally.attacked, self._tallies[leader].attacked)
-        is_behind = change <= 0 if name == SMOOTHING else change < -_BEHIND * error
+        is_behind = change < -_BEHIND * error
+        if name == SMOOTHING and len(tally.clean) >= _SMOOTHING_BATCH:
+            is_behind = change <= 0
         return f"Stopped early, behind {leader!r}." if is_behind and not is_whole else None
 
     def _leader(self) -> str | None:

@@ -70,7 +70,7 @@ def defend(
     Args:
         clf: Any trained classifier. Defences that do not apply to it are dropped with the reason.
         X: Features or states, usually those that it was trained on.
-        y: Their labels.
+        y: Their labels. Every class needs a sample.
         budget: The attacker's largest perturbation.
         norm: ``"linf"`` or ``"l2"``. With ``"infidelity"`` or ``"trace"``, the attacker changes the
             encoded states, and defences are judged by their certificates.
@@ -92,6 +92,11 @@ def defend(
     scorer, threat = scorer_of(clf), None
     inputs = scorer.check_inputs(X)
     indices = label_indices(clf, y, len(inputs))
+    if missing := np.delete(clf.classes, indices).tolist():
+        raise ValueError(
+            f"y has no sample of the classes {missing}, and a defence that forgot them would "
+            "look best. Pass samples of every class."
+        )
     if check_option("norm", norm, METRICS) in NORMS:
         if scorer.num_features is None:
             raise ValueError(

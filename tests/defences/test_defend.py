@@ -128,6 +128,13 @@ def test_a_network_is_smoothed():
     assert "QuantumClassifier" in result.candidates.note["robust channel"]
 
 
+def test_a_smoothed_classifier_stays_smoothed():
+    X, y = data(16)
+    result = ag.defend(ag.smooth(reading(1), 0.1), X, y, BUDGET, defences=["paper channel"])
+    assert result.name == "paper channel"
+    assert ag.certify(result.classifier, X, y, metric="l2", draws=2000).accuracy(BUDGET) > 0.8
+
+
 def test_a_vote_of_kernel_classifiers_gets_channels(rng):
     y = np.arange(30) % 3
     X = rng.normal(0.5 * y[:, None], 0.05, (30, 2))
@@ -174,6 +181,7 @@ def test_it_shows_progress(capsys, slow_clock):
     ("count", "options", "cause"),
     [
         (3, {}, "too few"),
+        (1, {}, r"no sample of the classes \['high'\]"),
         (9, {"budget": -1}, "budget=-1"),
         (9, {"norm": "l1"}, "norm='l1'"),
         (9, {"defences": ["armour"]}, "'robust channel'"),

@@ -205,7 +205,11 @@ def test_mistakes(options, cause):
 
 @pytest.mark.parametrize(
     ("options", "cause"),
-    [({"metric": "trace"}, "between states"), ({"confidence": 1}, "confidence=1")],
+    [
+        ({"metric": "trace"}, "between states"),
+        ({"confidence": 1}, "confidence=1"),
+        ({"method": "paper"}, "Eq. 25"),
+    ],
 )
 def test_mistakes_in_certifying(options, cause):
     with pytest.raises(ValueError, match=cause):
