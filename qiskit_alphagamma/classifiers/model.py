@@ -63,7 +63,7 @@ class Model(Scorer):
     def _noisy_width(self) -> int:
         """The qubits on which noise makes `effects` full matrices; 0 if it need not."""
         rest = self.remainder
-        return len(rest.light_cone()[0]) if rest.has_gates and rest.needs_full_matrices() else 0
+        return len(rest.light_cone[0]) if rest.has_gates and rest.needs_full_matrices else 0
 
     @cached_property
     def effects(self) -> Effects:
@@ -75,7 +75,7 @@ class Model(Scorer):
 
     @cached_property
     def _light_cone(self) -> Model | None:
-        register, encoding = self.encoding.restriction(self.remainder.light_cone()[0])
+        register, encoding = self.encoding.restriction(self.remainder.light_cone[0])
         if encoding is self.encoding:
             return None
         rest = self.remainder.on(register)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any, cast
 
 import numpy as np
@@ -28,9 +29,13 @@ class Remainder:
     program: Program
     effects: Effects
 
+    @cached_property
     def light_cone(self) -> tuple[Qubits, tuple[Stage, ...]]:
         """The qubits that can affect what is measured, and the stages of `pre` that do."""
-        reached, kept = set(self.program.light_cone(locate(self.effects)[0])[0]), []
+        cone = self.program.light_cone(locate(self.effects)[0])[0]
+        if not self.pre:
+            return cone, ()
+        reached, kept = set(cone), []
         for stage in reversed(self.pre):
             if shared := tuple(qubit for qubit in stage.qubits if qubit in reached):
                 # Depolarizing some qubits and dropping a few is depolarizing the others.
@@ -42,7 +47,7 @@ class Remainder:
 
     def on(self, register: Qubits) -> Remainder:
         """The same on a `register` that holds its light cone."""
-        pre = tuple(_moved(stage, register) for stage in self.light_cone()[1])
+        pre = tuple(_moved(stage, register) for stage in self.light_cone[1])
         program = self.program.light_cone(locate(self.effects)[0], register)[1]
         return Remainder(pre, program, restrict(self.effects, register))
 
@@ -55,6 +60,7 @@ class Remainder:
             for stage in self.pre
         )
 
+    @cached_property
     def needs_full_matrices(self) -> bool:
         """Whether pulling `effects` back leaves them without any structure."""
         cone, program = self.program.light_cone(locate(self.effects)[0])
@@ -62,7 +68,7 @@ class Remainder:
             bool(program.gates)
             and not all(
                 isinstance(stage, Depolarizer) and stage.qubits == cone
-                for stage in self.light_cone()[1]
+                for stage in self.light_cone[1]
             )
         )
 

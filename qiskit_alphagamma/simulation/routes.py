@@ -28,6 +28,7 @@ _AMPLITUDE_TIME, _ENTRY_TIME = 0.15, 1.5
 _BATCH = 32
 # States that take no longer than this do not repay planning a contraction.
 _QUICK_NANOSECONDS = 3e4
+_ALWAYS_QUICK_QUBITS = 10
 # Nor do these, if the circuit is deep.
 _BEARABLE_NANOSECONDS = 2e7
 # A program keeps this many contractions, for different noise before it or after.
@@ -36,9 +37,9 @@ _KEPT_CONTRACTIONS = 16
 
 def _state_time(head: Program, rest: Remainder) -> float:
     """Nanoseconds for one sample through whole states; infinite where they are too large."""
-    width, cone = head.num_qubits, len(rest.light_cone()[0])
+    width, cone = head.num_qubits, len(rest.light_cone[0])
     # A fitted channel on many qubits has no gates, and keeps the effects in its own form.
-    is_dense = rest.has_gates and rest.needs_full_matrices()
+    is_dense = rest.has_gates and rest.needs_full_matrices
     if width > (MAX_DENSE_QUBITS if head.is_noisy else MAX_QUBITS) or (
         is_dense and cone > MAX_DENSE_QUBITS
     ):
@@ -57,7 +58,7 @@ def _state_time(head: Program, rest: Remainder) -> float:
 def _is_deep(head: Program, rest: Remainder) -> bool:
     """Whether pure states are sure to win: even on a line, d layers cost a network 4^d."""
     gates = head.num_joint_gates + rest.program.num_joint_gates
-    return 2 * gates >= head.num_qubits**2 and not (head.is_noisy or rest.needs_full_matrices())
+    return 2 * gates >= head.num_qubits**2 and not (head.is_noisy or rest.needs_full_matrices)
 
 
 def _observables(effects: Effects, budget: float) -> tuple[list[Fixed], Observables] | None:
@@ -106,7 +107,7 @@ def _fits(contraction: Contraction) -> bool:
 
 def _refusal(head: Program, rest: Remainder, contraction: Contraction | None) -> ValueError:
     width = head.num_qubits
-    if width > MAX_QUBITS and not (head.is_noisy or rest.needs_full_matrices()):
+    if width > MAX_QUBITS and not (head.is_noisy or rest.needs_full_matrices):
         states = f"A state of them takes {format_bytes(16 * 2**width)}; the limit is {MAX_QUBITS}"
     else:
         states = (
@@ -135,6 +136,10 @@ def cheaper_contraction(head: Program, rest: Remainder) -> tuple[Contraction, Ob
     Raises:
         ValueError: If both are too costly.
     """
+    if head.num_qubits <= _ALWAYS_QUICK_QUBITS and not (
+        head.is_noisy or rest.pre or rest.program.is_noisy
+    ):
+        return None
     rival = _state_time(head, rest)
     if rival <= _QUICK_NANOSECONDS or (rival <= _BEARABLE_NANOSECONDS and _is_deep(head, rest)):
         return None

@@ -83,7 +83,8 @@ def pack(passes: list[Pass], num_qubits: int, num_row_sources: int) -> Tape:
     targets: list[Array] = []
     entries: list[Array] = []
     angles: dict[tuple[int, float], int] = {}
-    width = 1
+    # The kernel works on eight amplitudes at once, however few are in use.
+    width = min(3, num_qubits)
     for step in passes:
         sources, detail = [], 0
         if isinstance(step, Block):
