@@ -134,3 +134,11 @@ def test_a_deployment_gives_counts_certificates_and_an_audit(rng):
     proved = ag.certify_counts([[950, 50]], metric="l2", classifier=clf, X=X[:1]).radius[0]
     assert 0.5 < proved < np.pi / 2 - abs(X[0]).max()
     assert "measured qubits alone" in " ".join(str(ag.audit(on_device, X, y)).split())
+
+
+def test_depolarizing_many_qubits_of_which_one_is_read(twins):
+    small, wide, X, _ = twins
+    for order in "pre", "post":
+        many = wide.with_noise(ag.DepolarizingChannel(0.3, 50), order=order, qubits=range(50, 100))
+        one = small.with_noise(depolarizing_error(0.3, 1), order=order, qubits=[2])
+        np.testing.assert_allclose(many.predict_proba(X), one.predict_proba(X), atol=1e-13)

@@ -13,7 +13,11 @@ import jax
 import numpy as np
 import wide_peers as peers
 import wide_workloads as circuits
-from timing import report, seconds
+from qiskit import transpile
+from qiskit_aer import AerSimulator
+from qiskit_aer.noise import NoiseModel
+from qiskit_ibm_runtime.fake_provider import FakeGuadalupeV2
+from timing import peak_bytes, report, seconds
 
 import qiskit_alphagamma as ag
 
@@ -82,6 +86,33 @@ def compare(name):
         report(f"{name}, {label}", times[best] / own, at_least=target, detail=detail)
 
 
+def device_noise():
+    """Two strongly entangling layers on 12 qubits of a fake device, beside Aer's density matrix."""
+    backend, (encoding, ansatz, _) = FakeGuadalupeV2(), circuits.deep(12, layers=2)
+    ring = [1, 2, 3, 5, 8, 11, 14, 13, 12, 10, 7, 4]
+    circuit = transpile(encoding.compose(ansatz), backend, initial_layout=ring, seed_transpiler=0)
+    model, rng = NoiseModel.from_backend(backend, readout_error=False), np.random.default_rng(0)
+    X, weights = rng.normal(0, 0.3, (2, 12)), rng.normal(0, 0.15, ansatz.num_parameters)
+    parameters = encoding.parameters, ansatz.parameters
+    clf = ag.QuantumClassifier.from_circuit(circuit, *parameters, weights)
+    p, ours = timed(lambda: clf.with_noise(model).predict_proba(X[:1]))
+    values = zip([*parameters[0], *parameters[1]], [*X[0], *weights], strict=True)
+    bound = circuit.assign_parameters(dict(values))
+    read = circuit.layout.final_index_layout()[0]
+    bound.save_probabilities([read])
+    simulator = AerSimulator(method="density_matrix", noise_model=model)
+    result, theirs = timed(lambda: simulator.run(bound, shots=1).result())
+    np.testing.assert_allclose(result.data()["probabilities"], p[0], rtol=0, atol=1e-10)
+    noisy = clf.with_noise(model)
+    certify = seconds(lambda: ag.certify(noisy, X[:1], metric="linf", work=0))
+    train = peak_bytes(lambda: ag.train(noisy, X, [0, 1], epochs=1))
+    detail = (
+        f"{ours:.2g} s with its plan, Aer {theirs:.3g} s; a certificate {1e3 * certify:.2g} ms; "
+        f"training {train / 2**20:.2g} MiB"
+    )
+    report("device-noise-12, first prediction", theirs / ours, at_least=5, detail=detail)
+
+
 def main(names=()):
     # Both kernels come from Numba's cache on disk, which a first call in a process would load.
     for width in 2, 30:
@@ -91,8 +122,11 @@ def main(names=()):
             ag.angle_encoding(width), ansatz, readout=readout, weights=weights
         )
         clf.predict(np.ones((1, width)))
-    for name in names or ROWS:
-        compare(name)
+    for name in names or [*ROWS, "device-noise-12"]:
+        if name == "device-noise-12":
+            device_noise()
+        else:
+            compare(name)
 
 
 if __name__ == "__main__":

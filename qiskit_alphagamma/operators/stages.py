@@ -176,8 +176,10 @@ class Depolarizer(Stage):
         return self.act(matrices)
 
     def pull_back(self, effects: Effects) -> Effects:
-        if not set(locate(effects)[0]) <= set(self.qubits):
-            return super().pull_back(effects)
+        if not set(support := locate(effects)[0]) <= set(self.qubits):
+            # Only what happens to the qubits that are read matters.
+            shared = tuple(qubit for qubit in self.qubits if qubit in support)
+            return Stage.pull_back(Depolarizer(self.probability, shared), effects)
         kept = (1 - self.probability) * np.eye(effects.num_classes)
         return effects.mixed(kept + self.probability * effects.mean_eigenvalues()[:, None])
 
