@@ -51,9 +51,10 @@ def measure(name, split, prove):
     row["seconds"], clf = time.process_time() - start, result.classifier
     row |= {"clean after": clf.score(m.X_test, m.y_test), "defended": attacked(m, clf)}
     if prove:
-        found = ag.verify(clf, m.X_test[:prove], m.y_test[:prove], m.budget)
+        found = ag.verify(clf, m.X_test[:prove], m.y_test[:prove], m.budget, progress=False)
         row |= {"proved": found.robust.mean(), "unknown": found.unknown.mean()}
-    print(f"{name} {split}: {result.name}, {row['defended']:.3f}", flush=True)
+    figures = ", ".join(f"{key} {value:.3f}" for key, value in row.items())
+    print(f"{name} {split}: {result.name}; {figures}", flush=True)
     return row | {"model": name}
 
 
