@@ -1,40 +1,58 @@
-"""The whole job on Iris: train, fit the optimal channel, run it in Aer, attack and certify."""
+"""The whole job on handwritten digits: train, attack, defend, prove, and run the defence in Aer."""
 
 import numpy as np
+from qiskit import transpile
+from qiskit.circuit.library import real_amplitudes
+from qiskit_aer import AerSimulator
+from qiskit_aer.noise import NoiseModel
+from sklearn.datasets import load_digits
+from sklearn.model_selection import train_test_split
 
 import qiskit_alphagamma as ag
 
-ALPHA, GAMMA, BUDGET, SHOTS = 0.7, 0.15, 0.1, 1000
+ALPHA, GAMMA, SHOTS = 0.8, 0.1, 4000
+THREAT = {"budget": 4, "bounds": (0, 16)}
 
-X_train, X_test, y_train, y_test = ag.datasets.load_iris("amplitude")
-clf = ag.QuantumClassifier(ag.amplitude_encoding(3), ag.strongly_entangling_layers(2, layers=2))
-clf = ag.train(clf, X_train, y_train, epochs=100, batch_size=30, learning_rate=0.05, seed=0)
+# The middle 8 × 4 pixels of each 3 and 5 are the amplitudes of 5 qubits.
+digits = load_digits()
+rows = np.isin(digits.target, [3, 5])
+X, X_test, y, y_test = train_test_split(
+    digits.images[rows, :, 2:6], digits.target[rows], stratify=digits.target[rows], random_state=0
+)
+clf = ag.train(ag.QuantumClassifier(ag.amplitude_encoding(32), real_amplitudes(5)), X, y)
 
-channel = ag.AlphaGammaChannel(clf, X_train, y_train, alpha=ALPHA, gamma=GAMMA)
+paper = ag.AlphaGammaChannel(clf, X, y, alpha=ALPHA, gamma=GAMMA)
+channel = ag.AlphaGammaChannel(clf, X, y, alpha=ALPHA, gamma=GAMMA, objective="robust", **THREAT)
+defended = clf.with_noise(channel)
 classifiers = {
-    "no noise": clf,
-    # Depolarizing with probability 1 − α has the same α and γ as the channel.
-    "depolarizing": clf.with_noise(ag.DepolarizingChannel(1 - ALPHA, clf.num_qubits)),
-    "optimal channel": clf.with_noise(channel),
+    "undefended": clf,
+    # Depolarizing with probability 1 − α has the same α and γ as the channels.
+    "depolarizing noise": clf.with_noise(ag.DepolarizingChannel(1 - ALPHA, clf.num_qubits)),
+    "the paper's channel": clf.with_noise(paper),
+    "the robust channel": defended,
 }
 
-# The attack moves features and the certificates measure states, so convert the budget.
-reach = ag.trace_distance_bound(clf, X_test, BUDGET, norm="linf")
+print(f"Accuracy on {len(y_test)} held-out images of 3 and 5.")
+print(f"The attacker may change every pixel by {THREAT['budget']} of its 16 grey levels.\n")
+print(f"{'':<20}{'clean':>6}{'attacked':>10}{'proved':>8}")
+for name, model in classifiers.items():
+    attacked = ag.pgd(model, X_test, y_test, **THREAT).accuracy
+    proved = ag.verify(model, X_test, y_test, **THREAT).robust.mean()
+    print(f"{name:<20}{model.score(X_test, y_test):>6.0%}{attacked:>10.0%}{proved:>8.0%}")
+print("\nNo attack within that budget can push an accuracy below the proved one.")
 
-print(channel)
-print(f"\nAccuracy on {len(y_test)} held-out samples. FGSM moves each feature by up to {BUDGET},")
-print(f"which moves a state by a trace distance of at most {reach.max():.3f}.\n")
-print(f"{'':<16}{'clean':>7}{'in Aer':>8}{'FGSM':>7}{'certified':>11}{'by Eq. 25':>11}{'ε':>7}")
-for name, noisy in classifiers.items():
-    counts = ag.sample(noisy, X_test, shots=SHOTS, seed=0)
-    in_aer = np.mean(noisy.classes[counts.argmax(axis=1)] == y_test)
-    attacked = ag.fgsm(noisy, X_test, y_test, BUDGET).accuracy
-    best, paper = (
-        np.mean(ag.certify(noisy, X_test, y_test, metric="trace", method=method).radius > reach)
-        for method in ("best", "paper")
-    )
-    epsilon = ag.privacy_loss(noisy, reach.max()).epsilon
-    print(
-        f"{name:<16}{noisy.score(X_test, y_test):>7.2f}{in_aer:>8.2f}{attacked:>7.2f}"
-        f"{best:>11.2f}{paper:>11.2f}{epsilon:>7.2f}"
-    )
+# The channel is a QuantumError, which Aer applies wherever its marker stands.
+noise_model = NoiseModel()
+noise_model.add_all_qubit_quantum_error(channel, channel.label)
+circuit = clf.encoding.assign_parameters(X_test[0].ravel())
+circuit.compose(clf.ansatz.assign_parameters(clf.weights), inplace=True)
+circuit.append(channel.marker(), circuit.qubits)
+circuit.measure_all()
+simulator = AerSimulator(noise_model=noise_model, seed_simulator=0)
+counts = simulator.run(transpile(circuit, simulator), shots=SHOTS).result().get_counts()
+
+# The class is read from qubit 0, the last bit: 0 for a 3, and 1 for a 5.
+fives = sum(count for bits, count in counts.items() if bits[-1] == "1")
+print(f"\nOne image of a {y_test[0]}, through the robust channel in Aer's NoiseModel:")
+print(f"{fives / SHOTS:.0%} of {SHOTS} shots say 5, for an exact probability of", end=" ")
+print(f"{defended.predict_proba(X_test)[0, 1]:.0%}.")
