@@ -9,10 +9,15 @@ from qiskit import QuantumCircuit
 from qiskit.circuit import ParameterVector
 from qiskit.circuit.library import efficient_su2
 from qiskit.providers.fake_provider import GenericBackendV2
+from qiskit.quantum_info import random_hermitian
 from qiskit.transpiler import CouplingMap
 from qiskit_aer.noise import NoiseModel, amplitude_damping_error, depolarizing_error
 
 import qiskit_alphagamma as ag
+from qiskit_alphagamma.classifier import model_of
+from qiskit_alphagamma.defences.local_upstream import LocalUpstream
+from qiskit_alphagamma.defences.upstream import Upstream
+from qiskit_alphagamma.operators.dense import DenseEffects
 
 WIRES = [41, 7, 99]
 
@@ -39,10 +44,7 @@ def twins(request, rng):
     return *pair, X, np.argsort(np.argsort(X[:, 0])) // 6
 
 
-@pytest.mark.parametrize(
-    "options",
-    [{}, {"objective": "margin"}, {"objective": "robust", "budget": 0.1, "epochs": 2, "ridge": 1}],
-)
+@pytest.mark.parametrize("options", [{}, {"objective": "margin"}])
 def test_a_channel_on_the_measured_qubits_is_that_of_the_small_classifier(twins, options):
     *pair, X, y = twins
     small, wide = (
@@ -57,6 +59,26 @@ def test_a_channel_on_the_measured_qubits_is_that_of_the_small_classifier(twins,
     exact, found = (ag.certify(clf, X, metric="infidelity").radius for clf in (small, wide))
     assert np.all(found <= exact + 1e-5)
     assert np.median(found / exact) > (0.2 if pair[0].noise else 0.99)
+
+
+def test_a_robust_fit_meets_the_attacker_of_the_small_classifier(twins, rng):
+    """The fits themselves part ways: they start where every gradient is rounding error."""
+    small, wide, X, y = twins
+    model = model_of(small)
+    whole, local = (
+        Upstream(model, (model.ansatz,), (2, 0)),
+        LocalUpstream(model_of(wide), (), (99, 41)),
+    )
+    scores = DenseEffects(np.array([random_hermitian(4, seed=rng).data for _ in range(3)]))
+    weights = rng.normal(size=(len(X), 3))
+    (values, pull), (found, found_pull) = (u.measured(scores).linearize(X) for u in (whole, local))
+    np.testing.assert_allclose(found, values, atol=1e-12)
+    np.testing.assert_allclose(found_pull(weights), pull(weights), atol=1e-12)
+    np.testing.assert_allclose(local.summed(X, weights), whole.summed(X, weights), atol=1e-12)
+    channel = ag.AlphaGammaChannel(
+        wide, X, y, alpha=0.8, gamma=0.05, objective="robust", budget=0.1
+    )
+    assert wide.with_noise(channel).score(X, y) > wide.score(X, y)
 
 
 def test_state_radii_are_lower_bounds_and_tight_without_noise(twins):
