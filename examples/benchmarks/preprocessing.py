@@ -17,6 +17,7 @@ from timing import report, seconds
 import qiskit_alphagamma as ag
 
 SAMPLES, HALVINGS = 40, 9
+PAIRS = (3, 5), (1, 3), (0, 1)
 
 
 def untrained(weights=None):
@@ -59,16 +60,18 @@ def tightness(clf, X, y, norm, bounds=None):
 
 
 def main():
-    steps, clf, X, y = pixel_model()
+    steps, clf, X, _ = pixel_model()
     features = steps.transform(X)
     plain = seconds(lambda: untrained(clf.weights).predict_proba(features))
     whole = seconds(lambda: untrained(clf.weights).with_preprocessing(steps).predict_proba(X))
     detail = f"{1e3 * whole:.1f} ms against {1e3 * plain:.1f} ms"
     report("first prediction: 784 pixels / 8 features", whole / plain, at_most=2, detail=detail)
-    for norm, target in (("l2", 0.85), ("linf", 0.7)) if "tightness" in sys.argv else ():
-        for bounds in None, (0, 1):
-            found = tightness(clf, X, y, norm, bounds)
-            report(f"tightness in pixels: {norm}, bounds={bounds}", found, at_least=target)
+    for digits in PAIRS if "tightness" in sys.argv else ():
+        _, clf, X, y = pixel_model(digits)
+        for norm, target in ("l2", 0.85), ("linf", 0.7):
+            detail = f"{tightness(clf, X, y, norm, (0, 1)):.2f} with bounds=(0, 1)"
+            name = f"tightness in pixels: digits {digits}, {norm}"
+            report(name, tightness(clf, X, y, norm), at_least=target, detail=detail)
 
 
 if __name__ == "__main__":

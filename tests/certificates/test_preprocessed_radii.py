@@ -5,6 +5,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from qiskit.circuit.library import zz_feature_map
+from qiskit.quantum_info import SparsePauliOp
 from sklearn.datasets import load_wine
 from sklearn.decomposition import PCA
 from sklearn.pipeline import make_pipeline
@@ -78,3 +79,21 @@ def test_the_distance_of_amplitudes_is_bounded_in_raw_inputs(norm, rng):
     states /= np.linalg.norm(states, axis=1, keepdims=True)
     reached = np.sqrt(1 - (states @ states[0]).min() ** 2)
     assert reached <= ag.trace_distance_bound(clf, x, 0.1, norm=norm)[0] < 4 * reached
+
+
+@pytest.mark.parametrize(("seed", "bounds"), [(0, (-np.inf, np.inf)), (1, (0, [9, 9, 0.05]))])
+def test_an_input_that_turns_the_angles_by_many_radians_is_followed(seed, bounds):
+    rng = np.random.default_rng(seed)
+    # The lead is nearly cos(z₀ − z₁), and the first input turns both fast, but nearly together.
+    mix = np.array([[15, 13, 4], [1, -1, 0.3], [0.2, 0.5, 1]]) + 0.1 * rng.normal(size=(3, 3))
+    steps, scale = FunctionTransformer(lambda X: X @ mix), np.array([1, 0.7, 1.3])
+    observable = SparsePauliOp(["IZZ", "IYY", "IXX", "ZII"], [1, 1, 1, 0.2])
+    inner = ag.QuantumClassifier(ag.angle_encoding(3), readout=ag.Readout.observable(observable))
+    x = rng.uniform(0, 0.05, 3)
+    threat = {"metric": "l2", "bounds": bounds, "scale": scale}
+    found = ag.certify(inner.with_preprocessing(steps), x, **threat)
+    assert found.upper > found.radius > 0.7 * found.upper > 4 / 15
+    ways = rng.normal(size=(20000, 3))
+    ways *= rng.random((20000, 1)) ** 0.1 / np.linalg.norm(ways, axis=1, keepdims=True)
+    points = np.clip(x + found.radius * scale * ways, *bounds)
+    assert (inner.predict(steps.transform(points)) == found.predicted).all()

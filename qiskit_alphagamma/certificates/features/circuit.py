@@ -4,9 +4,11 @@ from functools import cached_property
 
 import numpy as np
 
+from ...operators.arrays import lengths
 from .angle_series import AngleSeries
 from .first_order import FirstOrderProver
 from .interpolation import Interpolation
+from .neighbourhoods import Frame
 from .product import ProductBounds
 from .prover import Claims
 from .sample import Method, Sample
@@ -21,6 +23,8 @@ _PRECISION = 0.01
 # A grid suits up to so many features, or the second number if no angle takes two of them. It still
 # gains on the gradient up to the third.
 _FEW_FEATURES, _FEW_SEPARATE_FEATURES, _MAX_GRID_FEATURES = 4, 6, 13
+# Where the angles turn further than this in L2, a product's bounds beat a Taylor model's axes.
+_MAX_TAYLOR_TURN = 2.2
 # A gate in a tensor network is taken to cost what it would on a state of this size.
 _NETWORK_ENTRIES = 32
 
@@ -60,18 +64,30 @@ class CircuitProver(FirstOrderProver):
         return 1.0 if self._method is None else 0.0 if self._series.is_polynomial else 0.09
 
     def widen(self, claims: Claims, work: float) -> float:
+        return self._search(claims, work, 1.0)
+
+    def _frame(self, claims: Claims) -> Frame | None:
+        """The axes of a neighbourhood that lies askew, which only a Taylor model can follow."""
+        around, series = claims.around, self._series
+        frame = around.principal_frame(series.features, claims.goal[0]) if self._taylor else None
+        if frame and isinstance(self._method, ProductBounds):
+            speeds = series.speeds(around.origin[0], around.origin[0])[:, 1]
+            if lengths(speeds * around.extent(claims.goal).half_width[0]) > _MAX_TAYLOR_TURN:
+                return None
+        return frame
+
+    def _search(self, claims: Claims, work: float, share: float) -> float:
+        """`widen`, as one of several searches that gets this `share` of the `work`."""
         if self._method is None:
             return super().widen(claims, work)
         low, high = (table[claims.own[0]] for table in self._ranges)
         cost, radius, goal = self._gradient_cost, claims.radius[0], claims.goal[0]
-        # Only a Taylor model can follow the axes of a neighbourhood that lies askew.
-        frame = claims.around.principal_frame(self._series.features, goal)
+        frame, work = self._frame(claims), share * work
         method = self._taylor if frame and self._taylor else self._method
-        frame = frame if method is self._taylor else None
         ranges = high - low, (high + low) / 2
         sample = Sample(self._model, claims, cost, *ranges, radius, goal, frame)
         size = float(_ROUND)
-        while size / 4 * cost >= _LEAST_OPERATIONS and size > _ROUND / 64:
+        while size / 4 * cost >= share * _LEAST_OPERATIONS and size > _ROUND / 64:
             size /= 4
         while (work := work - size) >= 0 and sample.radius < sample.goal:
             if sample.needs_goal and sample.is_broken:

@@ -32,9 +32,10 @@ class _Image(NamedTuple):
 
 
 class _Map:
-    """A `step`, with what is worked out from its matrix once."""
+    """A `step`, with what is worked out from its matrix once. Its outputs may be `error` off."""
 
-    def __init__(self, step: Step) -> None:
+    def __init__(self, step: Step, error: Array | float = 0.0) -> None:
+        self._error = error
         self.step, self._sizes, self._squares = step, abs(step.matrix), step.matrix * step.matrix
         self._rising, self._falling = (self._squares * (s * step.matrix > 0) for s in (1, -1))
         #: Whether any input feeds two outputs, so that a box around them is too wide.
@@ -44,7 +45,7 @@ class _Map:
         step, half = self.step, extent.half_width
         largest = np.maximum(abs(extent.centre) + half, abs(extent.origin))
         share = (half.shape[1] + 16) * 2.0**-50
-        rounding = share * (largest @ self._sizes.T + abs(step.offset))
+        rounding = share * (largest @ self._sizes.T + abs(step.offset)) + self._error
         centre, reach = step.unclipped(extent.centre), half @ self._sizes.T + rounding
         low, high = centre - reach, centre + reach
         if extent.semi_axes is None and not self.mixes:
@@ -190,6 +191,11 @@ class PreprocessedNeighbourhoods(Neighbourhoods):
         """Those that go furthest across the ellipsoid in the direction of `features`."""
         inverse = _reciprocal(self.extent(budgets).half_width)
         return self._least((self.origin - features) * inverse * inverse, budgets)[1]
+
+
+def behind_step(step: Step, error: Array, inputs: Array, threat: Threat) -> Neighbourhoods:
+    """The neighbourhoods behind one `step`, which stands for another map to within `error`."""
+    return PreprocessedNeighbourhoods(inputs, threat, Preprocessing((step,)), (_Map(step, error),))
 
 
 class BehindPreprocessing(Prover):

@@ -19,9 +19,9 @@ from ...operators.tolerances import ROUNDING
 from .amplitude import AmplitudeProver
 from .circuit import CircuitProver
 from .preparation import PreparationProver
-from .preprocessed import PreprocessedCircuitProver
 from .preprocessed_amplitudes import PreprocessedAmplitudeProver, PreprocessedPreparationProver
 from .prover import Prover
+from .slabs import SlabProver
 
 # By exact type: a subclass may encode differently, so it inherits no proof.
 _PROVERS: dict[type[Encoding], Callable[[Model, Any], Prover]] = {
@@ -32,7 +32,7 @@ _PROVERS: dict[type[Encoding], Callable[[Model, Any], Prover]] = {
 # By the type of the encoding that comes after the preprocessing.
 _PREPROCESSED_PROVERS: dict[type[Encoding], Callable[[Model, Any], Prover]] = {
     AmplitudeEncoding: PreprocessedAmplitudeProver,
-    CircuitEncoding: PreprocessedCircuitProver,
+    CircuitEncoding: SlabProver,
     PreparedEncoding: PreprocessedPreparationProver,
 }
 
