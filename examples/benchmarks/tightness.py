@@ -10,6 +10,7 @@ Names of models may follow. Tightness is the median of the radius over the least
 
 import sys
 import time
+from functools import partial
 
 import numpy as np
 from qiskit import QuantumCircuit
@@ -21,7 +22,7 @@ from sklearn.decomposition import PCA
 from sklearn.model_selection import train_test_split
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import MinMaxScaler
-from timing import report, seconds
+from timing import report
 
 import qiskit_alphagamma as ag
 
@@ -83,15 +84,20 @@ def attacked_radii(clf, X, y, found, norm):
     return least
 
 
+def processor_time(function, *arguments):
+    start = time.process_time()
+    return function(*arguments), time.process_time() - start
+
+
 def certified(m, norm, count):
     """Samples, their certificate, and the gradients of a batch that each one took."""
     X, y = correct(m, count)
     batch = np.resize(X, (512, X.shape[1])), np.resize(y, 512)
-    gradient = seconds(lambda: m.clf.loss_gradient(*batch), budget=0.05) / 512
-    ag.certify(m.clf, X[:2], y[:2], metric=norm, progress=False)
-    start = time.process_time()
-    found = ag.certify(m.clf, X, y, metric=norm, progress=False)
-    return X, y, found, (time.process_time() - start) / len(X) / gradient
+    gradient = min(processor_time(m.clf.loss_gradient, *batch)[1] for _ in range(5)) / 512
+    certify = partial(ag.certify, m.clf, metric=norm, progress=False)
+    certify(X[:4], y[:4])
+    found, taken = processor_time(certify, X, y)
+    return X, y, found, taken / len(X) / gradient
 
 
 def measure(m, norm):

@@ -180,6 +180,27 @@ def test_no_state_in_reach_is_past_the_trace_distance_bound(kind, rng, norm, bud
     assert budget > 1e-3 or bound < 1.3 * reached
 
 
+@pytest.mark.parametrize("kind", ["zz", "paired", "amplitude"])
+@settings(max_examples=settings().max_examples // 4)
+@given(generators, norms, st.sampled_from([0.01, 0.2]))
+def test_bounds_and_scales_narrow_the_trace_distance_bound(kind, rng, norm, budget):
+    encoding = ENCODINGS[kind]()
+    clf, x = ag.QuantumClassifier(encoding), rng.uniform(0.3, 1, encoding.num_parameters)
+    scale = np.append(0, rng.choice([0.3, 0.9], len(x) - 1))
+    bounds = x - budget * rng.choice([0, 0.2, 5], len(x)), x + budget * rng.choice([0.1, 5], len(x))
+    bound = ag.trace_distance_bound(clf, x, budget, norm=norm, bounds=bounds, scale=scale)[0]
+    points = (x + budget * scale * boundary_offsets(rng, 20, len(x), norm)).clip(*bounds)
+    if kind == "amplitude":
+        reached = np.sin(
+            np.arccos(
+                np.minimum(points @ x / np.linalg.norm(points, axis=1) / np.linalg.norm(x), 1)
+            )
+        )
+    else:
+        reached = distances(encoding, x, points)
+    assert reached.max() - 1e-7 <= bound < ag.trace_distance_bound(clf, x, budget, norm=norm)[0]
+
+
 @pytest.mark.parametrize("norm", ["linf", "l2"])
 @pytest.mark.parametrize(("x", "budget"), [(1e170, 5e169), (1e163, 1e155)])
 def test_slopes_too_small_to_square_still_move_the_state(norm, x, budget):

@@ -64,6 +64,7 @@ def preprocessed(rng, clf, *steps):
 
 
 MODELS = {
+    "amplitudes": lambda rng, r: classifier(rng, ag.amplitude_encoding(7), 3, r),
     "angles": lambda rng, r: classifier(rng, ag.angle_encoding(4), 4, r),
     "repeated angles": lambda rng, r: classifier(rng, z_feature_map(3), 3, r, "on each qubit"),
     "stacked": lambda rng, r: classifier(rng, stacked_encoding(rng), 3, r),
@@ -206,7 +207,7 @@ def test_memory_grows_only_with_the_results(rng):
         return size
 
     peak(1)
-    assert peak(2000) - peak(500) < 1500 * 1000
+    assert peak(900) - peak(300) < 600 * 1000
 
 
 def test_long_work_shows_progress(rng, slow_clock, capsys):

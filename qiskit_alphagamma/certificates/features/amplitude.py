@@ -17,11 +17,14 @@ from ..states.radii import StateRadii, infidelity_radius, nearest_rival_states, 
 from .branch_and_bound import bisect_radii
 from .prover import Claims, Findings, Prover, is_plain
 from .regions import Extent, Regions, against_each_rival, lead_coefficients, lead_ranges
+from .semidefinite import least_on_cube
 from .state_distance import amplitude_distance
 
 _DESCENT_STEPS = 24
 # What bounds and scales add to a radius is sought up to this factor, in so many steps.
 _MOST_GAIN, _BISECTIONS = 16, 10
+# The least cost of a semidefinite relaxation in gradients, and the gap that is not worth one.
+_RELAXATION_COST, _ENOUGH = 7000, 0.03
 # Past this radius, squared lengths could overflow.
 _FAR = 1e100
 # The nearest point on a ray at right angles is the zero vector, which is no input.
@@ -138,6 +141,38 @@ class AmplitudeProver(Prover):
             claims = Claims(around, predicted, count, radius, goal, False, _refutes_none, samples)
             radius[rows] = bisect_radii(self, claims[rows], count - 1, _BISECTIONS)
         return predicted, radius, rival
+
+    def splitting_share(self) -> float:
+        return 0.25 if self.is_exact else 1.0
+
+    def widen(self, claims: Claims, work: float) -> float:
+        """Give each side of a box its own multiplier, where `examine` has one for all."""
+        low, high = float(claims.radius[0]), float(claims.goal[0])
+        cost = (claims.num_classes - 1) * max(_RELAXATION_COST, 8 * self.effects.dim)
+        budget = high if claims.needs_goal else high * (1 - _ENOUGH / 2)
+        while self.is_exact and (work := work - cost) >= 0 and low < high * (1 - _ENOUGH):
+            extent = claims.around.extent(np.array([budget]))
+            if extent.semi_axes is not None:
+                break
+            low, high = (budget, high) if self._leads_in(extent, claims.own[0]) else (low, budget)
+            if claims.needs_goal:
+                break
+            budget = (low + 2 * high) / 3
+        return low
+
+    def _leads_in(self, box: Extent, own: int) -> bool:
+        centre, half, forms = box.centre[0], box.half_width[0], self.effects.matrices
+        moving = np.flatnonzero(half)
+        noise = (LEAD_FLOOR + ROUNDING) * np.square(abs(centre) + half).sum()
+        for rival in np.flatnonzero(np.arange(len(forms)) != own):
+            lead = (forms[own] - forms[rival]).real
+            image, sides = lead @ centre, half[moving]
+            fall = least_on_cube(
+                image[moving] * sides, lead[np.ix_(moving, moving)] * np.outer(sides, sides)
+            )
+            if not centre @ image + fall > noise:
+                return False
+        return True
 
     def distance_under(self, inputs: Array, threat: Threat) -> Array:
         extent = self.neighbourhoods(inputs, threat).extent(np.full(len(inputs), threat.budget))

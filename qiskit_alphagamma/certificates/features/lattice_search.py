@@ -52,8 +52,12 @@ class _Lattice:
 
     def __init__(self, sample: Sample, surrogate: Surrogate, top: float, operations: float) -> None:
         self.sample, self.surrogate, self.operations = sample, surrogate, operations
+        self.top = top
         self._built: tuple[int, float, Extent, list[Axis]] | None = None
-        self.first_budget = top
+        #: Where a search starts, and where the lattice is too coarse to go on.
+        self.first_budget = self.last_budget = top
+        #: Whether new axes cost little beside a search.
+        self.is_cheap = True
         points = max(operations, 1) ** (1 / surrogate.num_dimensions)
         if sample.extent(top).semi_axes is None:
             self.cells = int(np.clip(0.3 * points, 1, 6))
@@ -62,8 +66,13 @@ class _Lattice:
             enough = 0.5 * np.sqrt(surrogate.num_features / sample.precision)
             self.cells = int(np.clip(1.25 * points, 2, np.clip(enough, 14, _MAX_CELLS)))
             if not sample.needs_goal:
-                shortfall = -sum(min(axis.lengths.min(), 0) for axis in self.at(top)[0])
-                self.first_budget = min(top, sample.goal * max(1 - 0.6 * shortfall, 0.7))
+                # Where few searches are affordable, the first one leaves room to succeed.
+                axes = self.at(top)[0]
+                shortfall = -sum(min(axis.lengths.min(), 0) for axis in axes)
+                share = 60 * sum(len(axis.costs) for axis in axes) / max(operations, 1)
+                self.is_cheap = share < 0.05
+                self.last_budget = min(top, sample.goal * max(1 - 0.6 * shortfall, 0.7))
+                self.first_budget = min(self.last_budget, sample.goal * max(1 - 0.9 * share, 0.7))
 
     def at(self, budget: float) -> tuple[list[Axis], Extent, float]:
         """The axes, the extent that measures them, and the squared length of `budget` in that."""
@@ -102,27 +111,32 @@ class _Contest:
         """Search until only `reserve` operations are left."""
         sample, lattice = self._sample, self._lattice
         proved, failed, budget = sample.radius, top, min(top, lattice.first_budget)
+        remaining = np.inf
         for _ in range(_ATTEMPTS if self._lead > 0 else 0):
             if (left := lattice.operations - reserve) <= 0 or budget <= proved:
                 break
             before = lattice.operations
-            minimum, is_refuted = self._attempt(budget, 0.5 * left)
+            minimum, is_refuted = self._attempt(budget, left if remaining < 2.5 else left / 2)
             if minimum.is_positive:
                 proved = budget
-                if proved > (1 - 2 * sample.precision) * min(failed, lattice.first_budget):
+                if proved > (1 - 2 * sample.precision) * min(failed, lattice.last_budget):
                     break
                 budget = (proved + failed) / 2
                 continue
             # The fewer searches remain, the more room the next one is given.
             remaining = (lattice.operations - reserve) / minimum.operations
-            room = sample.precision / 2 + 0.25 / max(remaining, 1) ** 2 * (proved == sample.radius)
+            room = sample.precision / 2 + 0.1 / max(remaining, 1) * (proved == sample.radius)
             lost = -minimum.value / self._lead
             if minimum.vertices is None:
-                lost, lattice.cells = 0.1, max(1, lattice.cells * 9 // 10)
+                lost = 0.08
+                if lattice.is_cheap:
+                    lattice.cells = max(1, lattice.cells * 9 // 10)
             elif not is_refuted and self._is_hopeful(budget, 0.002 if sample.needs_goal else room):
                 continue
             elif (
-                not is_refuted and before - lattice.operations < left / 12 and self._is_coarse(lost)
+                not is_refuted
+                and before - lattice.operations < left / (4 if sample.needs_goal else 12)
+                and self._is_coarse(lost)
             ):
                 # A finer lattice may cost many times as much.
                 lattice.cells = min(lattice.cells * 3 // 2 + 1, _MAX_CELLS)
@@ -160,7 +174,9 @@ class _Contest:
         curvature = tilt = support = 0.0
         if extent.semi_axes is not None:
             if self._points is None:
-                self._points = self._descend(budget, np.concatenate([a.features for a in axes]))
+                self._points = self._descend(
+                    self._lattice.top, np.concatenate([a.features for a in axes])
+                )
             support = self._support(budget)
             curvature, tilt, _ = self._multipliers(budget, support)
         slopes = tilt * self._slopes

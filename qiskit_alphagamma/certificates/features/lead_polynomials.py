@@ -43,6 +43,7 @@ class LeadPolynomials:
         self._sample, self._state, self._terms, self._features = sample, state, terms, features
         self._units, self._reach, self._angle_error = units, reach, angle_error
         self._state_sizes = terms.sizes(state.coefficients)
+        self._state_lengths = terms.vector_lengths(state.coefficients)
         #: (terms, K), with the lead over class k in column k.
         self._leads = np.zeros((terms.starts[-1], len(sample.leads)))
         for rival in sample.rivals:
@@ -81,6 +82,7 @@ class LeadPolynomials:
         """How far each lead can be from its polynomial without terms of the sizes `left_out`."""
         distance = self._state.remainder(length, half.max()) + self._angle_error(share) / 2
         parts = np.linalg.norm(scaled_sizes(self._state_sizes, length, half.max()), axis=1)
+        parts = np.fmin(parts, self._state_lengths * length ** np.arange(len(parts)))
         # The sizes of all terms, which may cancel: of the state, and of the phases that built it.
         phases = scaled_sizes(self._state.phase_sizes, length, half.max())[1:].sum(axis=0)
         bulk = np.exp(phases.max(axis=1).sum()) * 2 ** (len(parts) / 2)
@@ -124,7 +126,7 @@ class LeadPolynomials:
             return self._errors(*self._lengths(budget), left_out)
 
         def is_hopeful(budget: float) -> bool:
-            spare = 0.7 if sample.needs_goal else 1.1 * (1 - budget / sample.goal)
+            spare = 0.7 if sample.needs_goal else 0.95 * (1 - budget / sample.goal)
             return bool(np.all(errors(budget)[sample.rivals] < spare * sample.leads[sample.rivals]))
 
         if (top := sample.largest(is_hopeful, budget)) <= sample.radius:

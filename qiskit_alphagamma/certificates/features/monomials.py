@@ -8,6 +8,8 @@ import numpy as np
 
 from ...operators.arrays import Array
 
+_MAX_GRAM_ROWS = 400
+
 
 def monomial_count(variables: int, degree: int) -> int:
     """How many monomials have at most that degree."""
@@ -71,6 +73,22 @@ class Monomials:
         in_ball = np.sqrt([self.weights[part] @ squares[part] for part in parts])
         magnitudes = np.sqrt(squares, out=squares)
         return np.array([in_ball, [magnitudes[part].sum(axis=0) for part in parts]])
+
+    def vector_lengths(self, coefficients: Array) -> Array:
+        """For vector coefficients, a bound on the length of each degree's part where ‖u‖₂ ≤ 1.
+
+        It is the root of the top eigenvalue of their weighted Gram matrix G, at most ‖G²‖^(1/4) in
+        Frobenius's norm. It is infinite for a degree with too many monomials.
+        """
+        bounds = np.full(np.count_nonzero(self.starts < len(coefficients)), np.inf)
+        for degree in np.flatnonzero(np.diff(self.starts)[: len(bounds)] <= _MAX_GRAM_ROWS):
+            part = self.of_degree(int(degree))
+            rows = coefficients[part].view(float) * np.sqrt(self.weights[part])[:, None]
+            # In units of the largest entry, eighth powers neither underflow nor overflow.
+            rows /= (unit := max(abs(rows).max(), np.finfo(float).tiny))
+            gram = rows @ rows.T
+            bounds[degree] = unit * np.linalg.norm(gram @ gram) ** 0.25
+        return bounds
 
 
 monomials = lru_cache(maxsize=8)(Monomials)

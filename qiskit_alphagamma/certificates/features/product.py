@@ -137,7 +137,10 @@ class ProductBounds(Method):
         return vectors
 
     def radius(self, sample: Sample, operations: float) -> float:
-        if operations < 30 * self._tensor.size:
+        # A ball takes a fine lattice, and so many control points where a qubit has many features.
+        points = sum(8 ** len(group) for group in self._groups)
+        is_ball = sample.extent(sample.goal).semi_axes is not None
+        if operations < 30 * self._tensor.size + is_ball * min(500 * points, 1e7):
             return sample.radius
         grid = plan_grid(sample, self._series, self._groups, lambda _: _MAX_NODES)
         if grid is None or (grid.counts == 1).all():
