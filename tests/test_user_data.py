@@ -163,3 +163,16 @@ def test_options_are_checked_even_where_they_go_unused():
         ag.sweep(classifier(), X, Y, n_jobs="2")
     with pytest.raises(TypeError, match=r"sweep has no option \['alpha'\].*alphas="):
         ag.sweep(classifier(), X, Y, alpha=[0.5])
+
+
+@pytest.mark.parametrize("dtype", [np.float64, np.float32])
+def test_bounds_allow_for_the_rounding_of_a_scaler(dtype):
+    clf = ag.QuantumClassifier(ag.angle_encoding(2))
+    X = np.array([[np.nextafter(dtype(1), dtype(2)), 0.5], [0.9, 0.2]], dtype)
+    y = clf.predict(X)
+
+    attacked = ag.pgd(clf, X, y, 0.3, bounds=(0, 1)).inputs
+    assert attacked[:, 0].tolist() == [X[0, 0], 1]
+    assert ag.verify(clf, X, y, 2.0, bounds=(0, 1)).robust.all()
+    with pytest.raises(ValueError, match="outside bounds"):
+        ag.pgd(clf, X + 1e-4, y, 0.3, bounds=(0, 1))

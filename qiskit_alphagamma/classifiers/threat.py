@@ -16,6 +16,9 @@ from .scorer import Scorer
 
 # Past this, the squared length of a step overflows, and an attack would look weaker than it is.
 _MAX_BUDGET = 1e100
+# `MinMaxScaler` overshoots its range by rounding, in single precision too. A sample that is outside
+# by no more than this share of the range keeps its value, and its own bounds reach out to it.
+_SCALER_ROUNDING = 1e-6
 # Takes an argument's name and its value to numbers in the order of the features.
 _Reader: TypeAlias = Callable[[str, Any], Array]
 
@@ -118,13 +121,16 @@ def _check_bounds(bounds: Any, inputs: Array, read: _Reader) -> tuple[Array, Arr
         ) from None
     if not (low <= high).all():
         raise ValueError(f"bounds={bounds!r} must have low <= high, and no NaN.")
-    if (outside := (inputs < low) | (inputs > high)).any():
+    if not (outside := (inputs < low) | (inputs > high)).any():
+        return (low, high) if by_sample else (low[0], high[0])
+    slack = _SCALER_ROUNDING * np.minimum(np.abs(inputs).max(), high - low)
+    if (outside := outside & ~(np.maximum(low - inputs, inputs - high) <= slack)).any():
         row, column = np.argwhere(outside)[0]
         raise ValueError(
             f"X[{row}, {column}] is {inputs[row, column]}, outside bounds "
             f"[{low[row, column]}, {high[row, column]}]. Widen the bounds, or clip X to them."
         )
-    return (low, high) if by_sample else (low[0], high[0])
+    return np.minimum(low, inputs), np.maximum(high, inputs)
 
 
 def _check_scale(scale: Any, count: int, read: _Reader) -> Array:
