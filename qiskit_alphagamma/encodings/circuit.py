@@ -110,7 +110,8 @@ class CircuitEncoding(Encoding):
             row, column = np.argwhere(self.undefined(inputs, weights))[0]
             raise ValueError(
                 f"X has the value {inputs[row, column]} in feature {column}, for which an angle of "
-                f"the circuit is undefined: one of {formulas}. Scale the features into its domain."
+                f"the circuit is undefined or overflows: one of {formulas}. Scale the features "
+                "into its domain."
             )
         return rows
 

@@ -23,6 +23,8 @@ _Key: TypeAlias = tuple[Any, tuple[int, ...]]
 
 # SymPy's time grows with the square of these: a formula has a derivative for each variable.
 _MAX_TERMS, _MAX_VARIABLES = 12, 128
+# Past this, a source may overflow once its gate's scale multiplies it.
+_MAX_SOURCE = 1e300
 
 
 class Angle(NamedTuple):
@@ -94,6 +96,28 @@ def _partial_functions(formula: Any) -> list[Any]:
 
     parts = formula.atoms(sympy.acos, sympy.asin, sympy.log, sympy.Pow)
     return [p for p in parts if not (p.is_Pow and p.exp.is_Integer and p.exp.is_positive)]
+
+
+@cache
+def _grows_quickly(formula: Any) -> bool:
+    """Whether `formula` may overflow as far out as an attack, or noise, takes its features."""
+    import sympy
+
+    return bool(formula.has(sympy.exp, sympy.Pow))
+
+
+def _failures(template: Template, variables: Array) -> list[tuple[Any, Array]]:
+    """The parts of the formula that may have no value, each with where (N, sources) it has none."""
+
+    def fails(part: Any) -> Array:
+        with np.errstate(all="ignore"):
+            return ~(abs(replace(template, formula=part).evaluate(variables)) < _MAX_SOURCE)
+
+    found = [(part, fails(part)) for part in _partial_functions(template.formula)]
+    if _grows_quickly(template.formula):
+        explained = np.any([where for _, where in found], axis=0)
+        found.append((template.formula, fails(template.formula) & ~explained))
+    return found
 
 
 def _parts(tree: Sum) -> list[Sum]:
@@ -272,13 +296,11 @@ class Angles:
         return total
 
     def undefined_features(self, features: Array, weights: Array) -> Array:
-        """Which entries of `features` enter a formula outside its domain."""
+        """Which entries of `features` enter a formula outside its domain, or make it overflow."""
         variables = self.variables(features, weights)
         blamed = np.zeros(variables.shape[::-1], bool)
         for template in self.row_templates:
-            for part in _partial_functions(template.formula):
-                with np.errstate(all="ignore"):
-                    undefined = ~np.isfinite(replace(template, formula=part).evaluate(variables))
+            for part, undefined in _failures(template, variables):
                 for symbol, columns in zip(template.symbols, template.variables, strict=True):
                     if part.has(symbol):
                         np.logical_or.at(blamed, columns, undefined.T)

@@ -89,4 +89,8 @@ class Neighbourhoods:
         threat = self.threat
         room = np.maximum(threat.high - self.inputs, self.inputs - threat.low)
         units = np.divide(room, threat.scale, out=np.zeros(room.shape), where=threat.scale > 0)
-        return threat.norm.length(units) * OUTWARD
+        # A length that underflowed to 0 would pass for a threat that can move nothing.
+        limits = np.finfo(float)
+        units = np.maximum(units, limits.tiny * ((room > 0) & (threat.scale > 0)))
+        largest = np.clip(units.max(axis=1), limits.tiny, limits.max)
+        return threat.norm.length(units / largest[:, None]) * largest * OUTWARD
