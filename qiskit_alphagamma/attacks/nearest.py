@@ -96,15 +96,17 @@ class Nearest:
         for step in range(_STEPS):
             probabilities, gradient = scorer.gradient(points, lambda _, part: coefficients[part])
             self._keep(rows, points, probabilities)
+            # A slope is infinite on the edge of an angle's domain.
+            gradient = np.nan_to_num(gradient, posinf=_FAR, neginf=-_FAR)
             unit = direction(threat, points, gradient)
-            rate = np.vecdot(np.nan_to_num(gradient), unit)
+            rate = np.vecdot(gradient, unit)
             lead = -np.vecdot(probabilities, coefficients)
             needed = np.divide(lead, rate, out=np.sign(lead) * _FAR, where=rate > 1e-100)
             aim = (self._distances(rows, points) + needed) * (1 + _OVERSHOOT)
             budgets = np.clip(aim, budgets / 2, np.minimum(2 * budgets, _FAR))
             budgets = np.minimum(budgets, self.distances[rows] * (1 + 10 * _OVERSHOOT))
             # Long steps cross the ball. They shorten where they turn back, and toward the end.
-            shares *= np.where(np.vecdot(np.nan_to_num(gradient), previous) < 0, 0.5, 1.2)
+            shares *= np.where(np.vecdot(gradient, previous) < 0, 0.5, 1.2)
             shares, previous = np.minimum(shares, 2 * (1 - step / _STEPS) ** 2), unit
             offsets = points - origins + (budgets * shares)[:, None] * unit
             points = project(scorer, threat, origins, offsets, budgets[:, None])
