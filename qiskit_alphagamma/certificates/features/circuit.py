@@ -93,6 +93,9 @@ class CircuitProver(FirstOrderProver):
             if sample.needs_goal and sample.is_broken:
                 break
             sample.precision = min(_PRECISION * (_ROUND / size) ** 0.5, 0.02)
+            if sample.needs_goal and size >= _ROUND:
+                # A sample that is still open may be robust by very little.
+                sample.precision /= 4
             if sample.needs_goal or sample.radius < sample.goal * (1 - 3 * sample.precision):
                 with np.errstate(over="ignore", invalid="ignore"):
                     sample.radius = max(sample.radius, method.radius(sample, size * cost))
