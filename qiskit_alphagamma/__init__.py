@@ -28,6 +28,7 @@ from .smoothing.smoothed import SmoothedClassifier, smooth
 if TYPE_CHECKING:
     from .auditing.audit import audit
     from .auditing.measuring import DefenceResult
+    from .auditing.report.attack_plots import plot_examples, plot_features
     from .auditing.report.plots import plot_accuracy, plot_radii, plot_sweep
     from .auditing.report.report import AuditReport
     from .auditing.sweep import sweep
@@ -51,6 +52,8 @@ else:
         "RobustQuantumClassifier": ".estimator",
         "DefenceResult": ".auditing.measuring",
         "plot_accuracy": ".auditing.report.plots",
+        "plot_examples": ".auditing.report.attack_plots",
+        "plot_features": ".auditing.report.attack_plots",
         "plot_radii": ".auditing.report.plots",
         "plot_sweep": ".auditing.report.plots",
         "AuditReport": ".auditing.report.report",
@@ -110,6 +113,8 @@ __all__ = [
     "load",
     "pgd",
     "plot_accuracy",
+    "plot_examples",
+    "plot_features",
     "plot_radii",
     "plot_sweep",
     "privacy_loss",

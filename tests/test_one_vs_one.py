@@ -158,16 +158,17 @@ def test_an_audit_compares_the_vote_with_its_noise_and_with_other_classifiers():
         FEATURE_MAP, readout=ag.Readout.qubits([0, 1], 3), classes=list("edb")
     )
     options = {"budgets": [0.01, 0.1], "held_out": (X, y), "noise": ag.DepolarizingChannel(0.3, 2)}
+    options["rows"] = []
     report = ag.audit(clf, X, y, defences={"other": other}, **options)
-    assert list(report.defences) == ["as given", "your noise", "other"]
+    assert list(report.defences) == ["unchanged", "your noise", "other"]
     assert (report.defences["other"].correct == (other.predict(X) == y)).all()
-    given = report.defences["as given"]
+    given = report.defences["unchanged"]
     assert (given.attacked[2] == ~ag.pgd(clf, X, y, 0.1).success).all()
     assert given.survives["certified"][1].any()
     assert "OneVsOneClassifier" in str(report)
 
     for defences, cause in (
-        ({"as given": other}, "other rows"),
+        ({"unchanged": other}, "other rows"),
         ({"pair": clf.pair("b", "d")}, "classes"),
     ):
         with pytest.raises(ValueError, match=cause):

@@ -2,10 +2,8 @@
 
 from __future__ import annotations
 
-import platform
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from functools import partial
 from typing import Any
 
 import numpy as np
@@ -16,16 +14,22 @@ from ..certificates.radius_search import MAX_WORK
 from ..classifier import QuantumClassifier, model_of
 from ..classifiers.base import Classifier, as_classifier, scorer_of
 from ..classifiers.threat import NORMS, Threat
+from ..defences.candidates import UNCHANGED, Task
+from ..inputs import sample_shape
 from ..operators.arrays import Array, frozen
-from .data_split import DataSplit, split_data
+from ..progress import progress_bar
+from .budgets import budgets_around, check_budgets, choose_headline
+from .circumstances import caveats, describe, versions
+from .data_split import split_data
 from .findings import findings
-from .given_rows import check_defences, with_rows, without_channels
 from .jobs import check_jobs, run_jobs
-from .lineup import line_up, named_noise
-from .measuring import AuditSettings, DefenceResult, has_certificates
+from .lineup import Lineup, Row, check_defences, check_rows, fatal_errors, named_noise
+from .matching import matched
+from .measuring import AUDIT_WORK, AuditSettings, DefenceResult, Examination, has_certificates
 from .report.report import AuditReport
 
-_PACKAGES = "qiskit-alphagamma", "qiskit", "qiskit-aer", "numpy", "scipy", "numba"
+# By default, so many samples in all are proved in rows that the verdict is not about.
+_SPARE_PROOFS = 400
 
 
 def audit(
@@ -35,8 +39,11 @@ def audit(
     *,
     held_out: tuple[Any, Any] | None = None,
     test_size: float = 0.5,
+    budget: float | None = None,
+    rows: Sequence[str] | None = None,
     noise: Any = None,
     defences: Mapping[str, Classifier] | None = None,
+    backend: Any = None,
     alpha: float | None = None,
     gamma: float | None = None,
     order: str = "post",
@@ -45,30 +52,34 @@ def audit(
     budgets: Any = None,
     bounds: Any = None,
     scale: Any = None,
-    work: int = 4500,
+    work: int | None = None,
     distance: float = 0.1,
     confidence: float = 0.95,
     seed: int | None = 0,
     n_jobs: int | None = None,
     progress: bool = True,
 ) -> AuditReport:
-    """Compare a classifier's robustness without noise and under each kind, on held-out data.
+    """Say how easily a classifier is fooled, which defence to use, and what that gains and costs.
 
-    The defences are depolarizing noise, your own, the paper's channel and the margin channel, at
-    one α and γ. Each optimal channel also refits the measurement, so it is judged against its
-    control: the same channel at α = 1 and γ = 0.
+    The defences are fitted, and one is recommended as by :func:`defend`, on the fitting part alone.
+    Every figure comes from attacks and proofs on the held-out part.
 
     Args:
         clf: The classifier, with any noise that it has anyway. Without weights, it is first trained
-            on the fitting part, with the defaults of :func:`train`. A classifier that is not a
-            `QuantumClassifier` gets no channels, and is compared with ``noise`` and ``defences``.
+            on the fitting part, with the defaults of :func:`train`.
         X: Features or states.
         y: Their labels.
         held_out: ``(X_test, y_test)`` to report on. All of ``X`` is then fitted. Pass it for a
             trained classifier, whose training data a random split would report on.
         test_size: Without ``held_out``, the share of each class that is held out.
+        budget: The attacker's budget that heads the report, and that the defences are fitted for.
+            By default the middle of ``budgets``, or else a round one that costs ``clf`` a third of
+            its fitting samples.
+        rows: Which of the audit's own rows to show beside ``"unchanged"``; all by default.
         noise: Anything that ``with_noise`` takes, a list of such, or a mapping from names to such.
-        defences: More classifiers by name, of any kind, each judged against ``clf``.
+        defences: Your own classifiers by name, of any kind. They can be recommended.
+        backend: A ``BackendV2``, which is only read. The rows are then those that it can run,
+            measured under its noise, and the recommendation is that of ``defend(backend=)``.
         alpha: The α to match. By default the least that raises no floor above the given ``gamma``,
             or else that of the first ``noise``. With neither it is 0.7, or more for a readout that
             favours a class.
@@ -77,13 +88,14 @@ def audit(
         qubits: The qubits on which they act; by default all.
         metric: The unit of budgets and radii, as in :func:`certify`. By default ``"linf"``, or
             ``"infidelity"`` where the inputs are states. Only ``"linf"`` and ``"l2"`` have attacks.
-        budgets: By default, round steps from 0 to where the sturdiest defence has lost three
-            quarters of the fitting samples that can be broken. 0 is always included.
+        budgets: Those of the curves. By default from half of ``budget`` to three times it. 0 and
+            ``budget`` are always included.
         bounds: ``(low, high)`` for the attacked features, as in :func:`pgd`. If they differ by
             sample, they have the shape of ``X_test``, or of ``X`` without ``held_out``.
         scale: A factor on the budget for each feature. 0 freezes the feature.
-        work: What :func:`certify` spends on each sample of each defence. The default is under a
-            quarter of its own; 0 is quickest, and proves far less of circuits.
+        work: What :func:`certify` spends on each sample of each row. By default the unchanged row,
+            the recommended one and your own get 4500, and the others share a few hundred proofs
+            at the headline budget. 0 is quickest, and proves far less of circuits.
         distance: The trace distance at which ε is given.
         confidence: Of the intervals, on which the findings rest, and of ``shots``.
         seed: Seeds the split, any training, and the attacks. None draws one, which is reported.
@@ -105,15 +117,16 @@ def audit(
     shared = AuditSettings(
         check_option("metric", metric, METRICS),
         None,
-        check_integer("work", work, 0, MAX_WORK),
+        AUDIT_WORK if work is None else check_integer("work", work, 0, MAX_WORK),
         check_number("distance", distance, 0, 1),
         check_number("confidence", confidence, 0, 1, open_low=True, open_high=True),
         seed,
     )
-    budgets, own_noise = None if budgets is None else _check_budgets(budgets), named_noise(noise)
-    if metric not in NORMS and (bounds is not None or scale is not None):
+    check_option("order", order, ("pre", "post"))
+    (headline, budgets), own_noise = check_budgets(budget, budgets), named_noise(noise)
+    if metric not in NORMS and not (bounds is None and scale is None and backend is None):
         raise ValueError(
-            f"scale and bounds limit features, and metric={metric!r} has none. Drop them."
+            f"backend, scale and bounds limit features, and metric={metric!r} has none. Drop them."
         )
     split = split_data(
         clf,
@@ -125,133 +138,121 @@ def audit(
         seed=seed,
         progress=progress,
     )
-    given = check_defences(defences, split.clf, X)
-    for each in (split.clf, *given.values()):
-        if isinstance(each, QuantumClassifier):
-            require_metric(model_of(each), metric, "audit")
-        elif metric not in NORMS and not has_certificates(each):
-            raise ValueError(f'A {type(each).__name__} has no states. Pass metric="linf" or "l2".')
+    clf, given = split.clf, check_defences(defences, split.clf, X)
+    names = check_rows(rows, [*own_noise, *given])
+    for each in (clf, *given.values()):
+        _require_metric(each, metric)
     if scale is not None:
-        factors = Threat.check(scorer_of(split.clf), X, metric, scale=scale).scale
-        shared = replace(shared, scale=factors)
-    if isinstance(split.clf, QuantumClassifier):
-        lineup = line_up(split, own_noise, alpha, gamma, {"order": order, "qubits": qubits})
-        matched = {
-            "matched α": f"{lineup.alpha:.4g}",
-            "matched γ": f"{lineup.gamma:.4g}",
-            "optimal channels": f"{order}, on {'all qubits' if qubits is None else qubits}",
-        }
-    else:
-        options = {"alpha": alpha, "gamma": gamma, "qubits": qubits}
-        passed = [name for name, value in options.items() if value is not None]
-        lineup = without_channels(split.clf, own_noise, passed + ["order"] * (order != "post"))
-        matched = {}
-    lineup = with_rows(lineup, given)
-    if budgets is None:
-        budgets = shared.choose_budgets(lineup.defences, split.fitting)
-    job = partial(shared.measure, data=split.held_out, budgets=budgets)
-    results = run_jobs(job, lineup.defences, name="audit", n_jobs=n_jobs, progress=progress)
+        shared = replace(shared, scale=Threat.check(scorer_of(clf), X, metric, scale=scale).scale)
+    asked = {"alpha": alpha, "gamma": gamma, "order": order, "qubits": qubits}
+    noisy = _with_each_noise(clf, own_noise)
+    channel = _channel_arguments(clf, noisy, asked)
+
+    is_chosen = headline is None
+    headline = headline or choose_headline(clf, split.fitting, shared)
+    budgets = budgets_around(headline, metric) if budgets is None else budgets
+    fitting, threat = split.fitting, None
+    if metric in NORMS:
+        limits = fitting.bounds, shared.scale
+        threat = Threat.check(scorer_of(clf), fitting.inputs, metric, headline, *limits)
+    task = Task(fitting.inputs, fitting.labels, threat, metric, headline, seed, channel)
+    lineup = Lineup(clf, task, backend)
+    with progress_bar("audit: fitting", 2 * len(names) + len(noisy) + len(given), progress) as bar:
+        for name in names:
+            lineup.fit(name, fatal_errors(asked))
+            bar.update()
+        for name, each in noisy.items():
+            lineup.add(name, "the classifier under noise that you passed", each, is_noise=True)
+        for name, each in given.items():
+            lineup.add(name, "a classifier that you passed", each, is_noise=False)
+        recommended = lineup.recommend(bar.update)
+        bar.update(bar.total - bar.n)
+
+    leading = [UNCHANGED, recommended, *noisy, *given] if work is None else [*names, *noisy, *given]
+    efforts = _efforts(lineup.rows, leading, len(split.held_out))
+    examination = Examination(shared, split.held_out, budgets, headline, efforts)
+    results = _measured(examination, lineup.rows, n_jobs, progress)
     labels = frozen(split.held_out.labels)
-    settings = {
-        **_describe(split),
-        **matched,
-        "metric": metric,
-        "feature bounds": _brief(*split.held_out.bounds) if split.held_out.bounds else "none",
-        "feature scale": "1" if shared.scale is None else _brief(shared.scale[None]),
-        "trace distance for ε": f"{shared.distance:g}",
-        "confidence": f"{shared.confidence:g}",
-        "seed": str(seed),
-    }
     return AuditReport(
-        {result.name: result for result in results},
-        frozen(budgets),
-        metric,
-        labels,
-        shared.confidence,
-        shared.distance,
-        findings(results, labels, budgets, shared.confidence, given),
-        (*_caveats(split, results, metric, was_split=held_out is None), *lineup.notes),
-        settings,
-        _versions(),
+        defences={result.name: result for result in results},
+        recommended=recommended,
+        budget=headline,
+        budgets=frozen(budgets),
+        metric=metric,
+        inputs=None if threat is None else _in_shape_of(X, split.held_out.inputs),
+        feature_names=scorer_of(clf).feature_names,
+        labels=labels,
+        confidence=shared.confidence,
+        distance=shared.distance,
+        findings=findings(results, labels, budgets, shared.confidence),
+        notes=(*caveats(split, results, metric, was_split=held_out is None), *lineup.notes),
+        settings=describe(split, shared, channel, backend)
+        | {"headline budget": "chosen by the audit" if is_chosen else "as given"},
+        versions=versions(),
     )
 
 
-def _check_budgets(budgets: Any) -> Array:
-    checked = np.union1d([check_number("budgets", b, 0) for b in np.ravel(budgets).tolist()], [0.0])
-    if len(checked) < 2:
-        raise ValueError(f"budgets={budgets!r} has none above 0. Pass some, or leave it out.")
-    return checked
-
-
-def _brief(*tables: Array) -> str:
-    """Values for each sample and feature, as one row if all have the same, or as one number."""
-    if any((table != table[0]).any() for table in tables):
-        return "for each sample"
-    rows = [table[0] for table in tables]
-    return " to ".join(str(row[0] if (row == row[0]).all() else row.tolist()) for row in rows)
-
-
-def _describe(split: DataSplit) -> dict[str, str]:
-    clf, scorer = split.clf, scorer_of(split.clf)
-    inputs = "states" if scorer.num_features is None else f"{scorer.num_features} features"
-    origin = "trained on the fitting part" if split.trained_here else "as given"
-    kind, noise, names = type(clf).__name__, {}, scorer.feature_names
+def _require_metric(clf: Classifier, metric: str) -> None:
     if isinstance(clf, QuantumClassifier):
-        kind = f"{clf.num_qubits} qubits, {len(clf.weight_params)} weights"
-        noise = {"own noise": ", ".join(type(each.noise).__name__ for each in clf.noise) or "none"}
+        require_metric(model_of(clf), metric, "audit")
+    elif metric not in NORMS and not has_certificates(clf):
+        raise ValueError(f'A {type(clf).__name__} has no states. Pass metric="linf" or "l2".')
+
+
+def _with_each_noise(clf: Any, noise: dict[str, Any]) -> dict[str, Classifier]:
+    if noise and not hasattr(clf, "with_noise"):
+        raise ValueError(
+            f"A {type(clf).__name__} takes no noise. Pass the classifiers to compare in defences=."
+        )
+    return {name: clf.with_noise(each) for name, each in noise.items()}
+
+
+def _channel_arguments(
+    clf: Classifier, noisy: dict[str, Classifier], asked: dict[str, Any]
+) -> dict[str, Any]:
+    """What the user `asked` of the channels, with α and γ filled in."""
+    if isinstance(clf, QuantumClassifier):
+        alpha, gamma = matched(
+            clf, next(iter(noisy.values()), None), asked["alpha"], asked["gamma"]
+        )
+        return asked | {"alpha": alpha, "gamma": gamma}
+    if passed := [name for name, value in asked.items() if value not in (None, "post")]:
+        raise ValueError(
+            f"{passed} are for the channels of a QuantumClassifier, and this is a "
+            f"{type(clf).__name__}. Leave them out."
+        )
+    return asked | {"alpha": 1, "gamma": 0}
+
+
+def _efforts(rows: list[Row], leading: list[str], num_samples: int) -> dict[str, str]:
+    """The `DefenceResult.proofs` of each row."""
+    others = [row.name for row in rows if row.name not in leading and not row.is_like_unchanged]
     return {
-        "classifier": f"{kind}, {origin}",
-        "inputs": inputs if names is None else f"{inputs}: {', '.join(names)}",
-        "classes": ", ".join(map(str, clf.classes.tolist())),
-        **noise,
-        "samples": f"{len(split.fitting)} fitted, {len(split.held_out)} held out",
+        **dict.fromkeys(others, "quick"),
+        **dict.fromkeys(others[: _SPARE_PROOFS // num_samples], "headline"),
+        **dict.fromkeys(leading, "radii"),
     }
 
 
-def _caveats(
-    split: DataSplit, results: list[DefenceResult], metric: str, *, was_split: bool
-) -> list[str]:
-    clf, baseline = split.clf, results[0]
-    is_one_measurement = isinstance(clf, QuantumClassifier)
-    unproved = [result.name for result in results if not has_certificates(result.classifier)]
-    cases = {
-        "The classifier came trained, so its training data may overlap the held-out part, which "
-        "would flatter it. Pass held_out=(X_test, y_test) to rule that out.": (
-            was_split and not split.trained_here and _holds_training(clf)
-        ),
-        "FGSM and PGD change features, so they have no meaning for a distance between states. "
-        + (
-            "The infidelity radii are exact: certified accuracy is that under the best attack."
-            if metric == "infidelity" and is_one_measurement
-            else "Certified accuracy is a lower bound."
-        ): metric not in NORMS,
-        "The certificate is loose for this circuit: at the least budget it proves under half of "
-        "what PGD leaves. Raise work, pass smaller budgets, or use verify at one of them.": (
-            baseline.name not in unproved
-            and baseline.survives["certified"][1].sum() < baseline.attacked[1].sum() / 2
-        ),
-        f"Only the smoothing of a network can be certified, so the radii of {', '.join(unproved)} "
-        "are 0.": bool(unproved),
-    }
-    if isinstance(clf, QuantumClassifier):
-        model = model_of(clf)
-        cases |= {
-            "The circuit re-uploads its features, so there is no single input state, and α, γ and "
-            "ε of the whole classifier have no meaning.": model.encoding.uses_weights,
-            "The classifier has noise of its own, which stays in every row.": bool(clf.noise),
-            "The readout favours some classes, and so does depolarizing noise. The optimal "
-            "channels raise every floor to the highest, so they reach a larger γ and a smaller α "
-            "than the matched ones.": np.ptp(model.measurement.mean_eigenvalues()) > 1e-9,
-        }
-    return [note for note, applies in cases.items() if applies]
+def _measured(
+    examination: Examination, rows: list[Row], n_jobs: int | None, progress: bool
+) -> list[DefenceResult]:
+    """Each row's result. One that must equal the first, which is unchanged, has its own costs."""
+    distinct = [row for row in rows if not row.is_like_unchanged]
+    name = "audit: attacks and proofs"
+    found = run_jobs(examination.measure, distinct, name=name, n_jobs=n_jobs, progress=progress)
+    results = {result.name: result for result in found}
+    for row in rows:
+        if row.is_like_unchanged:
+            own: dict[str, Any] = {
+                "name": row.name,
+                "description": row.description,
+                "classifier": row.clf,
+            }
+            results[row.name] = replace(found[0], reference=UNCHANGED, same_as=UNCHANGED, **own)
+    # Costs stay out of the jobs: Qiskit's transpiler hangs in a process that was forked.
+    return [replace(results[row.name], **examination.costs(row)) for row in rows]
 
 
-def _holds_training(clf: Classifier) -> bool:
-    """A kernel classifier has no weights, but was fitted all the same: its readout is joint."""
-    return not isinstance(clf, QuantumClassifier) or bool(clf.weight_params or clf.readout.joint)
-
-
-def _versions() -> dict[str, str]:
-    from importlib.metadata import version
-
-    return {"python": platform.python_version()} | {name: version(name) for name in _PACKAGES}
+def _in_shape_of(X: Any, inputs: Array) -> Array:
+    return frozen(np.array(inputs).reshape(-1, *sample_shape(X, inputs.shape[1])))

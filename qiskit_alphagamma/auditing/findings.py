@@ -1,6 +1,6 @@
 """What the results of an audit say, in sentences."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 
 import numpy as np
 
@@ -10,23 +10,14 @@ from .measuring import DefenceResult
 
 
 def findings(
-    results: Sequence[DefenceResult],
-    labels: Array,
-    budgets: Array,
-    confidence: float,
-    given: Collection[str] = (),
+    results: Sequence[DefenceResult], labels: Array, budgets: Array, confidence: float
 ) -> tuple[str, ...]:
-    """A verdict on each defence against its reference, after any that merely guess.
-
-    Those named in `given` are the user's classifiers, which may differ by more than noise.
-    """
+    """How each defence differs from its reference, after any that merely guess."""
     by_name = {result.name: result for result in results}
     guessing = np.unique(labels, return_counts=True)[1].max() / len(labels)
     weak = [result.name for result in results if result.correct.mean() <= guessing]
     verdicts = [
-        _verdict(
-            result, by_name[result.reference], budgets, confidence, guessing, result.name in given
-        )
+        _finding(result, by_name[result.reference], budgets, confidence, guessing)
         + " It is no defence: it does no better than a guess." * (result.name in weak)
         for result in results
         if result.reference is not None
@@ -38,21 +29,19 @@ def findings(
     return (warning, *verdicts) if weak else tuple(verdicts)
 
 
-def _verdict(
+def _finding(
     result: DefenceResult,
     reference: DefenceResult,
     budgets: Array,
     confidence: float,
     guessing: float,
-    is_given: bool,
 ) -> str:
-    cause = "refitting the measurement" if result.is_control else "it" if is_given else "the noise"
     found = changes(result, reference, confidence)
     sentences = [
-        f"{result.name}, against {reference.name}: {cause} "
+        f"{result.name}, against {reference.name}: it "
         + _robustness(result, reference, found, budgets, guessing),
         _clean_accuracy(result, reference, found),
-        "" if result.is_control else _price(result, reference),
+        _price(result, reference),
     ]
     return " ".join(filter(None, sentences))
 

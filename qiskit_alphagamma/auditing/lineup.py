@@ -1,141 +1,202 @@
-"""The noisy classifiers that an audit compares, at one α and γ."""
+"""The rows of an audit, fitted to its fitting part, and the one that this part recommends."""
 
 from __future__ import annotations
 
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
 
-from ..arguments import check_number
+from ..arguments import check_option
 from ..channels.standard import DepolarizingChannel
 from ..classifier import QuantumClassifier, model_of
-from ..classifiers.base import Classifier
-from ..defences.alpha_gamma import fitted_channel
-from ..defences.channel_fitting import ChannelFitter
-from ..privacy.characterization import characterize_effects
-from ..privacy.probability_ranges import single_classes
+from ..classifiers.base import Classifier, as_classifier, label_indices, scorer_of
+from ..defences.candidates import RECIPES, SMOOTHING, UNCHANGED, Recipe, Task, with_channel
+from ..defences.contest import DEVICE_SHOTS, MAX_CLEAN_LOSS, Contest
+from ..defences.validation import folds
+from ..execution.deployment.deployment import deploy
 from ..synthesis.downstream import InfeasibleError
-from .data_split import DataSplit
+from .logistic import LogisticClassifier
+from .matching import depolarizing_share, only_shrinks_leads
 
-DEPOLARIZING = "depolarizing"
-#: For each objective, the names of its control at α = 1, γ = 0 and of its channel.
-CHANNELS = {
-    "probability": ("paper control", "paper channel"),
-    "margin": ("margin control", "margin channel"),
+DEPOLARIZING, LOGISTIC = "depolarizing", "logistic regression"
+_PAPER, _MARGIN, _CERTIFIED = "paper channel", "margin channel", "certified training"
+# Attacking a vote costs as many gradients as it has draws.
+_VOTES = 64
+#: What each of the audit's own rows is, in the order in which they are shown.
+DESCRIPTIONS = {
+    UNCHANGED: "the classifier as it was given",
+    DEPOLARIZING: "noise that sometimes replaces the state by a random one",
+    "robust channel": "a new measurement of the encoded state, fitted against this attacker",
+    "robust channel, 4 bases": "a measurement fitted against this attacker, which reads each qubit "
+    "on its own, in one of four settings",
+    "robust channel, 1 basis": "a measurement fitted against this attacker, which reads each qubit "
+    "on its own, in one setting",
+    "adversarial training": "the same circuit, trained further on attacked samples",
+    _CERTIFIED: "the same circuit, trained further on what can be proved of it",
+    _PAPER: "the measurement of Winderl, Franco and Lorenz, fitted with no attacker in mind",
+    _MARGIN: "a measurement fitted to keep each sample's state away from the other classes",
+    SMOOTHING: f"a vote over {_VOTES} copies of the input with Gaussian noise, more if close",
+    LOGISTIC: "a classical linear model of the same features, for scale; it is never recommended",
 }
-_BASELINES = "no noise", "no added noise"
-# The share of each lead that an optimal channel gives up by default.
-_DEFAULT_LOSS = 0.3
 
 
 @dataclass(frozen=True, eq=False)
-class Defence:
-    """A classifier, and the name of the defence that it differs from by one change.
-
-    That change is a refitted measurement if `is_control`, and noise otherwise.
-    """
-
+class Row:
     name: str
+    description: str
     clf: Classifier
-    reference: str | None
-    is_control: bool = False
-
-
-@dataclass(frozen=True, eq=False)
-class Lineup:
-    """`defences` matched at `alpha` and `gamma`, with a note on each that could not be built."""
-
-    defences: list[Defence]
-    alpha: float
-    gamma: float
-    notes: list[str]
+    #: What is measured: `clf`, or the exact model of it on a device.
+    subject: Classifier
+    #: Whether it must give every input the label that the unchanged classifier gives.
+    is_like_unchanged: bool = False
+    #: On a device.
+    two_qubit_gates: int | None = None
 
 
 def named_noise(noise: Any) -> dict[str, Any]:
     """The user's noise, given alone, in a list or by name."""
     if isinstance(noise, Mapping):
-        named = {str(name): each for name, each in noise.items()}
-    elif isinstance(noise, list | tuple):
-        named = {f"your noise {number}": each for number, each in enumerate(noise, 1)}
-    else:
-        named = {} if noise is None else {"your noise": noise}
-    own = {*_BASELINES, DEPOLARIZING, *(name for pair in CHANNELS.values() for name in pair)}
-    if taken := sorted(own & set(named)):
-        raise ValueError(f"noise has the names {taken}, which the audit uses. Choose others.")
+        return {str(name): each for name, each in noise.items()}
+    if isinstance(noise, list | tuple):
+        return {f"your noise {number}": each for number, each in enumerate(noise, 1)}
+    return {} if noise is None else {"your noise": noise}
+
+
+def check_defences(defences: Any, clf: Classifier, X: Any) -> dict[str, Classifier]:
+    """The user's classifiers by name. Each takes `X`, and has the classes of `clf`."""
+    if not isinstance(defences, Mapping | None):
+        raise TypeError(f"defences must map names to classifiers, got {type(defences).__name__}.")
+    named = {str(name): as_classifier(each) for name, each in (defences or {}).items()}
+    for name, each in named.items():
+        scorer_of(each).check_inputs(X)
+        if set(each.classes.tolist()) != set(clf.classes.tolist()):
+            raise ValueError(
+                f"defences[{name!r}] has the classes {each.classes.tolist()}, but clf has "
+                f"{clf.classes.tolist()}. Compare classifiers of one task."
+            )
     return named
 
 
-def line_up(
-    split: DataSplit,
-    noise: dict[str, Any],
-    alpha: float | None,
-    gamma: float | None,
-    placement: dict[str, Any],
-) -> Lineup:
-    """Build every defence. `placement` holds the `order` and `qubits` of the optimal channels."""
-    clf, was_chosen = split.clf, not (alpha is None and gamma is None)
-    baseline = _BASELINES[bool(clf.noise)]
-    own = [Defence(name, clf.with_noise(each), baseline) for name, each in noise.items()]
-    alpha, gamma = _matched(clf, own[0].clf if own else None, alpha, gamma)
-    depolarizing = DepolarizingChannel(_depolarizing_share(clf, alpha, gamma), clf.num_qubits)
-    defences = [
-        Defence(baseline, clf, None),
-        Defence(DEPOLARIZING, clf.with_noise(depolarizing), baseline),
-        *own,
-    ]
-    notes, data = [], (split.fitting.inputs, split.fitting.labels)
-    is_placed = placement != {"order": "post", "qubits": None}
-    if not (is_placed or model_of(clf).has_states):
-        notes.append(
-            "The classifier is too wide to hold its state, so the channels act on the measured "
-            "qubits alone."
-        )
-    for objective, (control, name) in CHANNELS.items():
+def check_rows(rows: Any, own_names: list[str]) -> list[str]:
+    """Which of the audit's own rows to build. One that the user's rows are named after is not."""
+    given = DESCRIPTIONS if rows is None else [rows] if isinstance(rows, str) else rows
+    wanted = {UNCHANGED, *(check_option("rows", name, DESCRIPTIONS) for name in given)}
+    names = [UNCHANGED, *own_names]
+    if twice := sorted({name for name in names if names.count(name) > 1}):
+        raise ValueError(f"The names {twice} are those of other rows of the audit. Choose others.")
+    return [name for name in DESCRIPTIONS if name in wanted and name not in own_names]
+
+
+def _depolarized(clf: Any, task: Task) -> Classifier:
+    if not isinstance(clf, QuantumClassifier):
+        raise ValueError(f"It needs a QuantumClassifier, and this is a {type(clf).__name__}.")
+    share = depolarizing_share(clf, task.channel["alpha"], task.channel["gamma"])
+    return clf.with_noise(DepolarizingChannel(share, clf.num_qubits))
+
+
+def _with_margin_channel(clf: Any, task: Task) -> Classifier:
+    if task.threat is None:
+        return RECIPES[_MARGIN](clf, task)
+    return with_channel(clf, task, objective="margin")
+
+
+def _smoothed(clf: Any, task: Task) -> Classifier:
+    smoothed: Any = RECIPES[SMOOTHING](clf, task)
+    quicker: Classifier = replace(smoothed, draws=_VOTES)
+    return quicker
+
+
+def _logistic(clf: Classifier, task: Task) -> Classifier:
+    task.feature_threat()
+    indices = label_indices(clf, task.labels, len(task.labels))
+    return LogisticClassifier(task.inputs, indices, clf.classes)
+
+
+_RECIPES: dict[str, Recipe] = RECIPES | {
+    DEPOLARIZING: _depolarized,
+    _MARGIN: _with_margin_channel,
+    SMOOTHING: _smoothed,
+    LOGISTIC: _logistic,
+}
+
+
+@dataclass(eq=False)
+class Lineup:
+    """Collects rows for `clf` against the attacker of `task`, with a note on each left out."""
+
+    clf: Classifier
+    task: Task
+    backend: Any
+    rows: list[Row] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
+
+    def fit(self, name: str, fatal: tuple[type[Exception], ...] = ()) -> None:
+        """Add one of the audit's own rows. The paper's channel raises the `fatal` errors."""
         try:
-            fitter = ChannelFitter(clf, *data, objective=objective, **placement)
-            plain, noisy = (
-                clf.with_noise(fitted_channel(fitter, *pair)) for pair in ((1, 0), (alpha, gamma))
-            )
-            # Effects too large to hold are refused when they are first read.
-            _ = model_of(plain).effects, model_of(noisy).effects
+            fitted = _RECIPES[name](self.clf, self.task)
+            if isinstance(fitted, QuantumClassifier):
+                # Effects too large to hold are refused when they are first read.
+                _ = model_of(fitted).measured
+            self.add(name, DESCRIPTIONS[name], fitted, is_noise=name == DEPOLARIZING)
         except ValueError as error:
-            is_users = was_chosen and isinstance(error, InfeasibleError)
-            if is_users or is_placed:
+            if name == UNCHANGED or (name == _PAPER and isinstance(error, fatal)):
                 raise
-            notes.append(f"The {name} and its control are left out. {error}")
+            # Few circuits can take it, so its absence is no news.
+            if name != _CERTIFIED:
+                self.notes.append(f"Left out: {name}. {error}")
+
+    def add(self, name: str, description: str, clf: Classifier, *, is_noise: bool) -> None:
+        """Add a row that is fitted already. If `is_noise`, it is `self.clf` with more noise."""
+        if self.backend is None or name == LOGISTIC:
+            is_like = is_noise and only_shrinks_leads(clf, self.clf)
+            self.rows.append(Row(name, description, clf, clf, is_like))
+        elif name == SMOOTHING:
+            raise ValueError("On a device it multiplies the shots by its draws.")
         else:
-            defences += [Defence(control, plain, baseline, True), Defence(name, noisy, control)]
-    return Lineup(defences, alpha, gamma, notes)
+            placed = deploy(clf, self.backend)
+            row = Row(name, description, clf, placed.classifier, False, placed.two_qubit_gates)
+            self.rows.append(row)
+
+    def recommend(self, advance: Callable[[], object]) -> str:
+        """The row that `defend` would pick, on validation samples of the fitting part."""
+        task, clf = self.task, self.clf
+        indices = label_indices(clf, task.labels, len(task.labels))
+        try:
+            if missing := np.delete(clf.classes, indices).tolist():
+                raise ValueError(f"The fitting part has no sample of the classes {missing}.")
+            parts = folds(indices, np.random.default_rng(task.seed))
+        except ValueError as error:
+            self.notes.append(f"No defence could be validated, so none is recommended. {error}")
+            return UNCHANGED
+        recipes: dict[str, Recipe] = {
+            row.name: partial(self._refitted, row) for row in self.rows if self._competes(row)
+        }
+        contest = Contest(clf, task, parts, MAX_CLEAN_LOSS, self.backend, DEVICE_SHOTS, recipes)
+        for name in recipes:
+            contest.enter(name)
+            advance()
+        return contest.winner()[0]
+
+    def _competes(self, row: Row) -> bool:
+        is_for_states = self._is_own(row, _MARGIN) and self.task.threat is not None
+        return not (row.is_like_unchanged or self._is_own(row, LOGISTIC) or is_for_states)
+
+    @staticmethod
+    def _is_own(row: Row, name: str) -> bool:
+        return row.description == DESCRIPTIONS.get(name)
+
+    def _refitted(self, row: Row, clf: Any, task: Task) -> Classifier:
+        """`row` fitted to `task`. The user's own rows stay as they are."""
+        if task is self.task or not self._is_own(row, row.name):
+            return row.clf
+        return _RECIPES[row.name](clf, task)
 
 
-def _matched(
-    clf: QuantumClassifier, noisy: Classifier | None, alpha: Any, gamma: Any
-) -> tuple[float, float]:
-    """Fill in α and γ: from the user's `noisy` classifier, or else those of depolarizing noise."""
-    model = model_of(clf)
-    means = model.measurement.mean_eigenvalues()
-    if gamma is not None:
-        gamma = check_number("gamma", gamma, 0, 1 / clf.num_classes)
-    if alpha is not None:
-        alpha = check_number("alpha", alpha, 0, 1)
-    elif gamma is not None:
-        # Any less would raise the floor of the class with the most outcomes, and so all, above γ.
-        alpha = max(1 - gamma / means.max(), 0)
-    elif noisy is not None:
-        before, after = (characterize_effects(model_of(c).effects) for c in (clf, noisy))
-        alpha, gamma = min(after.alpha / before.alpha, 1), after.gamma
-    else:
-        # Equal floors rise to that of the class with the most outcomes.
-        alpha = 1 - _DEFAULT_LOSS / (clf.num_classes * means.max())
-    gamma = (1 - alpha) * means.min() if gamma is None else gamma
-    return round(float(alpha), 10), round(float(gamma), 10)
-
-
-def _depolarizing_share(clf: QuantumClassifier, alpha: float, gamma: float) -> float:
-    """The least depolarizing noise that contracts by `alpha` and gives every class `gamma`."""
-    measurement = model_of(clf).measurement
-    low, means = single_classes(measurement).low, measurement.mean_eigenvalues()
-    short = (low < gamma) & (low < means)
-    return min(float(np.max((gamma - low)[short] / (means - low)[short], initial=1 - alpha)), 1)
+def fatal_errors(options: Mapping[str, Any]) -> tuple[type[Exception], ...]:
+    """The refusals of a channel that are the fault of the user's own `options`."""
+    if options["order"] != "post" or options["qubits"] is not None:
+        return (ValueError,)
+    return () if options["alpha"] is None and options["gamma"] is None else (InfeasibleError,)

@@ -1,10 +1,12 @@
-"""One defence under attack and certification, and the budgets at which to measure it."""
+"""One row of an audit under attack and certification."""
 
 from __future__ import annotations
 
 import math
+from contextlib import suppress
 from dataclasses import dataclass
-from typing import Any
+from functools import singledispatch
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -12,27 +14,26 @@ from ..attacks.evasion import fgsm, pgd
 from ..certificates.certify import certify
 from ..classifier import QuantumClassifier, model_of
 from ..classifiers.base import Classifier, label_indices, scorer_of
-from ..classifiers.threat import NORMS
+from ..classifiers.threat import NORMS, Threat
+from ..defences.candidates import UNCHANGED
+from ..execution.deployment.placement import two_qubit_gates
 from ..one_vs_one import OneVsOneClassifier
-from ..operators.arrays import Array, frozen, leads
+from ..operators.arrays import Array, frozen, leads, one_hot
 from ..operators.tolerances import TIE_TOLERANCE
 from ..privacy.characterization import characterize
 from ..privacy.loss import privacy_loss
 from ..smoothing.smoothed import SmoothedClassifier
 from ..statistics import median_shots, top_two
+from ..verification import verify
 from .data_split import LabelledData
-from .lineup import Defence
+from .lineup import Row
+from .logistic import LogisticClassifier
 
-# Budgets are chosen on at most this many fitting samples, and end where this share is broken.
-_PROBES, _BROKEN_SHARE = 64, 0.75
-# The range in which that end is sought, in units of the largest feature.
-_SEARCHED, _HALVINGS = (2.0**-22, 4.0), 7
-_SHORT_ATTACK = {"steps": 6, "restarts": 1}
-_BUDGET_STEPS = 8
-
-
-def has_certificates(clf: Classifier) -> bool:
-    return isinstance(clf, QuantumClassifier | OneVsOneClassifier | SmoothedClassifier)
+#: What a proof spends on a sample by default, in gradients.
+AUDIT_WORK = 4500
+# A gradient of a smoothed classifier costs some hundred of its base's.
+_SMOOTHED_ATTACK: dict[str, Any] = {"steps": 10, "restarts": 0}
+_SMOOTHED_DRAWS = 1000
 
 
 def answer_epsilon(epsilon: Array | float, shots: Array | float) -> Array:
@@ -46,16 +47,24 @@ class DefenceResult:
 
     Attributes:
         name: The defence's name in the report.
-        classifier: The classifier with this defence attached.
+        description: What it is, in words.
+        classifier: The classifier with this defence, fitted to the fitting part.
         reference: The defence that it is judged against; None for the classifier as given.
-        is_control: Whether it differs from that by a refitted measurement, and not by noise.
+        same_as: The defence whose label it must give to every input, and whose row it shares.
         correct: Whether each sample's label leads. A tie is not correct.
         survives: For ``"fgsm"``, ``"pgd"`` and ``"certified"``, whether each sample keeps its label
             at each budget, shape (budgets, N). The attacks are missing where the metric is one of
             states.
         radius: Each sample's certified radius; 0 where it is not correct.
-        alpha: α of the whole noisy classifier. NaN with re-uploading, as are the next two; all that
-            follows is NaN for a classifier that is not one measurement.
+        proofs: What was spent on them: ``"radii"`` for a search of each radius, ``"headline"`` for
+            a full proof at the headline budget alone, or ``"quick"`` for the first bound alone.
+        adversarial: The attack's input for each sample at the headline budget, shape (N, features).
+            None where the metric is one of states, as is the next.
+        reliance: Each feature's mean share in the lead that a first step of the attack takes.
+        two_qubit_gates: In one shot: on the ``backend``, or else CNOTs where all qubits are
+            connected. Infinite where :func:`deploy` cannot build the measurement. All that follows
+            is NaN where it has no meaning.
+        alpha: α of the whole noisy classifier.
         gamma: Its γ.
         epsilon: The exact privacy loss of one shot, at the audit's ``distance``. One shot is seldom
             a usable answer: see ``answer_epsilon``.
@@ -65,17 +74,22 @@ class DefenceResult:
     """
 
     name: str
+    description: str
     classifier: Classifier
     reference: str | None
-    is_control: bool
     correct: Array
     survives: dict[str, Array]
     radius: Array
-    alpha: float
-    gamma: float
-    epsilon: float
-    shots: float
-    shot_accuracy: float
+    proofs: str = "radii"
+    same_as: str | None = None
+    adversarial: Array | None = None
+    reliance: Array | None = None
+    two_qubit_gates: float = math.nan
+    alpha: float = math.nan
+    gamma: float = math.nan
+    epsilon: float = math.nan
+    shots: float = math.nan
+    shot_accuracy: float = math.nan
 
     @property
     def answer_epsilon(self) -> float:
@@ -100,89 +114,136 @@ class AuditSettings:
     confidence: float
     seed: int
 
-    def measure(self, defence: Defence, data: LabelledData, budgets: Array) -> DefenceResult:
-        clf, indices = defence.clf, label_indices(defence.clf, data.labels, len(data))
-        probabilities = scorer_of(clf).probabilities(data.inputs)
-        correct, radius = leads(probabilities, indices) > TIE_TOLERANCE, frozen(np.zeros(len(data)))
-        if has_certificates(clf):
-            limits: dict[str, Any] = {"bounds": data.bounds, "scale": self.scale}
-            radius = certify(
-                clf,
-                data.inputs,
-                data.labels,
-                metric=self.metric,
-                work=self.work,
-                seed=self.seed,
-                progress=False,
-                **limits,
-            ).radius
-        survives = {}
-        if self.metric in NORMS:
-            arguments = clf, data.inputs, data.labels, budgets
-            threat = self._threat(data)
-            survives["fgsm"] = ~fgsm(*arguments, **threat).success
-            survives["pgd"] = ~pgd(*arguments, **threat, seed=self.seed).success
-        # At budget 0 there is nothing to bound, however loose the certificate is.
-        survives["certified"] = np.where(budgets[:, None] > 0, radius > budgets[:, None], correct)
-        alpha = gamma = epsilon = shots = shot_accuracy = math.nan
-        if isinstance(clf, QuantumClassifier):
-            shots = float(median_shots(top_two(probabilities), clf.num_classes, self.confidence))
-            shot_accuracy = float(probabilities[np.arange(len(data)), indices].mean())
-            if not model_of(clf).encoding.uses_weights:
-                noise, epsilon = characterize(clf), privacy_loss(clf, self.distance).epsilon
-                alpha, gamma = noise.alpha, noise.gamma
-        return DefenceResult(
-            defence.name,
-            clf,
-            defence.reference,
-            defence.is_control,
-            frozen(correct),
-            {name: frozen(kept) for name, kept in survives.items()},
-            radius,
-            alpha,
-            gamma,
-            epsilon,
-            shots,
-            shot_accuracy,
-        )
-
-    def choose_budgets(self, defences: list[Defence], fitting: LabelledData) -> Array:
-        """Round steps from 0 to where the sturdiest defence has lost most of its samples."""
-        probes = fitting[np.random.default_rng(self.seed).permutation(len(fitting))[:_PROBES]]
-        find_end = self._attacked_end if self.metric in NORMS else self._certified_end
-        ends = [end for defence in defences if (end := find_end(defence.clf, probes))]
-        # Where nothing can be broken, any range shows that.
-        end = max(ends, default=self._size(probes) if self.metric in NORMS else 1.0)
-        step = float(f"{end / _BUDGET_STEPS:.0e}")
-        budgets = np.array([float(f"{i * step:.3g}") for i in range(math.ceil(end / step) + 1)])
-        return budgets if self.metric in NORMS else budgets[budgets <= 1]
-
-    def _certified_end(self, clf: Classifier, probes: LabelledData) -> float | None:
-        radius = certify(clf, probes.inputs, probes.labels, metric=self.metric, work=0).radius
-        radius = radius[(radius > 0) & np.isfinite(radius)]
-        return float(np.quantile(radius, _BROKEN_SHARE)) if len(radius) else None
-
-    def _attacked_end(self, clf: Classifier, probes: LabelledData) -> float | None:
-        """Bisect on the logarithm of the budget, with a short attack."""
-
-        def accuracy(budget: float) -> Any:
-            options: dict[str, Any] = self._threat(probes) | _SHORT_ATTACK
-            return pgd(clf, probes.inputs, probes.labels, budget, **options).accuracy
-
-        low, high = (self._size(probes) * factor for factor in _SEARCHED)
-        clean, least = accuracy(0), accuracy(high)
-        if least == clean:
-            return None
-        for _ in range(_HALVINGS):
-            middle = math.sqrt(low) * math.sqrt(high)
-            is_past = clean - accuracy(middle) >= _BROKEN_SHARE * (clean - least)
-            low, high = (low, middle) if is_past else (middle, high)
-        return high
-
-    def _threat(self, data: LabelledData) -> dict[str, Any]:
+    def threat_options(self, data: LabelledData) -> dict[str, Any]:
         return {"norm": self.metric, "bounds": data.bounds, "scale": self.scale}
 
-    def _size(self, data: LabelledData) -> float:
-        """The largest feature, in the units of a budget."""
-        units = 1.0 if self.scale is None else np.where(self.scale > 0, self.scale, np.inf)
-        return float((abs(data.inputs) / units).max()) or 1.0
+
+class _Proof(NamedTuple):
+    radius: Array
+    #: Whether each sample is proved at the headline budget, which its radius may only just reach.
+    at_headline: Array
+    #: As `DefenceResult.proofs`.
+    effort: str = "radii"
+
+
+@dataclass(frozen=True, eq=False)
+class Examination:
+    """The held-out `data` at the `budgets`. `efforts` has the `proofs` of each row."""
+
+    shared: AuditSettings
+    data: LabelledData
+    budgets: Array
+    headline: float
+    efforts: dict[str, str]
+
+    def measure(self, row: Row) -> DefenceResult:
+        clf, data, budgets = row.subject, self.data, self.budgets[:, None]
+        indices = label_indices(clf, data.labels, len(data))
+        correct = leads(scorer_of(clf).probabilities(data.inputs), indices) > TIE_TOLERANCE
+        proof = _prove(clf, self, self.efforts[row.name])
+        proved = (proof.radius > budgets) | (proof.at_headline & (budgets <= self.headline))
+        survives, found = self._attack(clf, indices) if self.shared.metric in NORMS else ({}, {})
+        # At budget 0 there is nothing to bound, however loose the certificate is.
+        survives["certified"] = np.where(budgets > 0, proved, correct)
+        return DefenceResult(
+            row.name,
+            row.description,
+            row.clf,
+            None if row.name == UNCHANGED else UNCHANGED,
+            frozen(correct),
+            {name: frozen(kept) for name, kept in survives.items()},
+            frozen(np.maximum(proof.radius, self.headline * proof.at_headline)),
+            proof.effort,
+            **found,
+        )
+
+    def _attack(self, clf: Classifier, indices: Array) -> tuple[dict[str, Array], dict[str, Any]]:
+        data, headline = self.data, int(np.searchsorted(self.budgets, self.headline))
+        options = self.shared.threat_options(data)
+        effort = _SMOOTHED_ATTACK if isinstance(clf, SmoothedClassifier) else {}
+        step = fgsm(clf, data.inputs, data.labels, self.budgets, **options)
+        attack = pgd(
+            clf, data.inputs, data.labels, self.budgets, **options | effort, seed=self.shared.seed
+        )
+        own = one_hot(indices, len(clf.classes)) * 1.0
+        gradient = scorer_of(clf).gradient(data.inputs, lambda _, rows: own[rows])[1]
+        losses = abs(np.nan_to_num(gradient) * (step.inputs[headline] - data.inputs))
+        shares = (losses / np.maximum(losses.sum(axis=1, keepdims=True), 1e-300)).sum(axis=0)
+        found = {
+            "adversarial": frozen(attack.inputs[headline].copy()),
+            "reliance": frozen(shares / (shares.sum() or 1)),
+        }
+        return {"fgsm": ~step.success, "pgd": ~attack.success}, found
+
+    def costs(self, row: Row) -> dict[str, Any]:
+        """The gates, shots and privacy of a row that is one measurement."""
+        clf, data, shared = row.subject, self.data, self.shared
+        if not isinstance(clf, QuantumClassifier):
+            return {}
+        probabilities = model_of(clf).probabilities(data.inputs)
+        own = one_hot(label_indices(clf, data.labels, len(data)), clf.num_classes)
+        found = {
+            "two_qubit_gates": math.nan if row.two_qubit_gates is None else row.two_qubit_gates,
+            "shots": float(median_shots(top_two(probabilities), len(own.T), shared.confidence)),
+            "shot_accuracy": float(probabilities[own].mean()),
+        }
+        if row.two_qubit_gates is None:
+            # States as inputs, and errors inside a circuit, have no gates to count.
+            with suppress(ValueError):
+                found["two_qubit_gates"] = two_qubit_gates(clf)
+        if not model_of(clf).encoding.uses_weights:
+            noise, loss = characterize(clf), privacy_loss(clf, shared.distance)
+            found |= {"alpha": noise.alpha, "gamma": noise.gamma, "epsilon": loss.epsilon}
+        return found
+
+    def radii(self, clf: Any, **effort: Any) -> Array:
+        shared, data = self.shared, self.data
+        options: dict[str, Any] = {
+            "bounds": data.bounds,
+            "scale": shared.scale,
+            "seed": shared.seed,
+        } | effort
+        return certify(
+            clf, data.inputs, data.labels, metric=shared.metric, progress=False, **options
+        ).radius
+
+
+@singledispatch
+def _prove(clf: Any, examination: Examination, effort: str) -> _Proof:
+    """Nothing is proved of a kind that has no certificate."""
+    count = len(examination.data)
+    return _Proof(np.zeros(count), np.zeros(count, bool))
+
+
+def has_certificates(clf: Classifier) -> bool:
+    return _prove.dispatch(type(clf)) is not _prove.dispatch(object)
+
+
+@_prove.register
+def _(clf: QuantumClassifier | OneVsOneClassifier, examination: Examination, effort: str) -> _Proof:
+    shared, data, headline = examination.shared, examination.data, examination.headline
+    radius = examination.radii(clf, work=shared.work if effort == "radii" else 0)
+    proved = radius > headline
+    if shared.metric not in NORMS:
+        return _Proof(radius, proved)
+    if effort != "quick" and len(rows := np.flatnonzero(~proved & (radius > 0))):
+        options = shared.threat_options(data[rows])
+        samples = data.inputs[rows], data.labels[rows]
+        proved[rows] = verify(
+            clf, *samples, headline, work=shared.work, seed=shared.seed, progress=False, **options
+        ).robust
+    return _Proof(radius, proved, effort)
+
+
+@_prove.register
+def _(clf: SmoothedClassifier, examination: Examination, effort: str) -> _Proof:
+    radius = examination.radii(clf, **({} if effort == "radii" else {"draws": _SMOOTHED_DRAWS}))
+    return _Proof(radius, radius > examination.headline)
+
+
+@_prove.register
+def _(clf: LogisticClassifier, examination: Examination, effort: str) -> _Proof:
+    shared, data = examination.shared, examination.data
+    threat = Threat.check(scorer_of(clf), data.inputs, shared.metric, scale=shared.scale)
+    radius = clf.radii(data.inputs, label_indices(clf, data.labels, len(data)), threat)
+    return _Proof(radius, radius > examination.headline)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any, TypeAlias
 
@@ -26,6 +26,7 @@ _ADVERSARIAL_TRAINING: dict[str, Any] = {
     "learning_rate": 0.01,
     "adversarial_steps": 2,
 }
+_CERTIFIED_TRAINING: dict[str, Any] = {"epochs": 30, "learning_rate": 0.03}
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,6 +40,9 @@ class Task:
     norm: str
     budget: float
     seed: int
+    #: Arguments of every channel. A smaller α or a larger γ shrinks all leads alike, which changes
+    #: no label.
+    channel: dict[str, Any] = field(default_factory=lambda: {"alpha": 1, "gamma": 0})
 
     def __getitem__(self, rows: Array) -> Task:
         threat = self.threat and self.threat[rows]
@@ -65,31 +69,29 @@ def _require_circuit(clf: Classifier) -> None:
         raise ValueError(f"It needs a QuantumClassifier, and this is a {type(clf).__name__}.")
 
 
-def _adversarially_trained(clf: Any, task: Task) -> Classifier:
+def _trained(clf: Any, task: Task, **options: Any) -> Classifier:
     _require_circuit(clf)
-    threat = task.feature_threat()
-    trained: Classifier = train(
-        clf,
-        task.inputs,
-        task.labels,
-        adversarial_budget=threat.budget,
-        adversarial_norm=threat.norm.name,
-        class_weight=None,
-        seed=task.seed,
-        progress=False,
-        **task.limits(),
-        **_ADVERSARIAL_TRAINING,
-    )
+    options |= {"class_weight": None, "seed": task.seed, "progress": False} | task.limits()
+    trained: Classifier = train(clf, task.inputs, task.labels, **options)
     return trained
 
 
-def _with_channel(clf: Any, task: Task, **options: Any) -> Classifier:
+def _adversarially_trained(clf: Any, task: Task) -> Classifier:
+    threat = {"adversarial_budget": task.budget, "adversarial_norm": task.norm}
+    return _trained(clf, task, **threat, **_ADVERSARIAL_TRAINING)
+
+
+def _trained_for_proofs(clf: Any, task: Task) -> Classifier:
+    threat = {"certified_budget": task.budget, "certified_norm": task.norm}
+    return _trained(clf, task, **threat, **_CERTIFIED_TRAINING)
+
+
+def with_channel(clf: Any, task: Task, **options: Any) -> Classifier:
     if isinstance(clf, OneVsOneClassifier) and (measured := refittable(clf)) is not None:
         clf = measured
     _require_circuit(clf)
-    # Smaller α and larger γ shrink every lead alike, which changes no label.
     channel = AlphaGammaChannel(
-        clf, task.inputs, task.labels, alpha=1, gamma=0, seed=task.seed, progress=False, **options
+        clf, task.inputs, task.labels, seed=task.seed, progress=False, **task.channel, **options
     )
     protected: Classifier = clf.with_noise(channel)
     return protected
@@ -97,7 +99,7 @@ def _with_channel(clf: Any, task: Task, **options: Any) -> Classifier:
 
 def _with_robust_channel(clf: Any, task: Task, bases: int | None = None) -> Classifier:
     threat = task.feature_threat()
-    return _with_channel(
+    return with_channel(
         clf,
         task,
         objective="robust",
@@ -116,7 +118,7 @@ def _with_margin_channel(clf: Any, task: Task) -> Classifier:
         )
     radius = task.budget if task.norm == "trace" else task.budget**0.5
     aim = min(_OVERSHOOT * radius, 1) or None
-    return _with_channel(clf, task, objective="margin", trace_radius=aim, class_weight=None)
+    return with_channel(clf, task, objective="margin", trace_radius=aim, class_weight=None)
 
 
 def _smoothed(clf: Classifier, task: Task) -> Classifier:
@@ -135,7 +137,8 @@ RECIPES: dict[str, Recipe] = {
     "robust channel, 4 bases": partial(_with_robust_channel, bases=4),
     "robust channel, 1 basis": partial(_with_robust_channel, bases=1),
     "adversarial training": _adversarially_trained,
-    "paper channel": _with_channel,
+    "certified training": _trained_for_proofs,
+    "paper channel": with_channel,
     "margin channel": _with_margin_channel,
     SMOOTHING: _smoothed,
 }

@@ -13,9 +13,11 @@ import pandas as pd
 from ..classifiers.base import Classifier
 from ..execution.deployment.deployment import deploy
 from ..operators.arrays import Array
-from .candidates import RECIPES, SMOOTHING, UNCHANGED, Task
+from .candidates import RECIPES, SMOOTHING, UNCHANGED, Recipe, Task
 from .validation import Tally, device_outcomes, gain, outcomes
 
+#: The defaults of `defend`: the clean accuracy that a defence may cost, and the shots of an answer.
+MAX_CLEAN_LOSS, DEVICE_SHOTS = 0.05, 4000
 # In standard errors: how far behind a candidate is given up, and how far ahead it replaces the
 # user's classifier.
 _BEHIND, _AHEAD = 2.0, 1.0
@@ -34,6 +36,7 @@ class Contest:
     #: If given, a defence is judged by the majority of `shots` shots under its noise.
     backend: Any
     shots: int
+    recipes: dict[str, Recipe] = field(default_factory=RECIPES.copy)
     _tallies: dict[str, Tally] = field(default_factory=dict)
     #: Why each candidate that is out was dropped.
     _notes: dict[str, str] = field(default_factory=dict)
@@ -63,7 +66,7 @@ class Contest:
         self, name: str, task: Task
     ) -> tuple[Classifier, Callable[[Task], tuple[Array, Array]]]:
         """The defence fitted to `task`, and what judges it on other samples."""
-        candidate = RECIPES[name](self.clf, task)
+        candidate = self.recipes[name](self.clf, task)
         if self.backend is None:
             return candidate, partial(outcomes, candidate)
         if name == SMOOTHING:

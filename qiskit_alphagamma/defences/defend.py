@@ -17,7 +17,7 @@ from ..inputs import ColumnNames
 from ..progress import progress_bar
 from ..smoothing.smoothed import SmoothedClassifier
 from .candidates import RECIPES, UNCHANGED, Task
-from .contest import Contest
+from .contest import DEVICE_SHOTS, MAX_CLEAN_LOSS, Contest
 from .validation import folds
 
 
@@ -55,9 +55,9 @@ def defend(
     bounds: Any = None,
     scale: Any = None,
     backend: Any = None,
-    shots: int = 4000,
+    shots: int = DEVICE_SHOTS,
     defences: Sequence[str] | None = None,
-    max_clean_loss: float = 0.05,
+    max_clean_loss: float = MAX_CLEAN_LOSS,
     seed: int | None = 0,
     progress: bool = True,
 ) -> Defended:

@@ -11,7 +11,15 @@ import qiskit_alphagamma as ag
 from tests.auditing import cases
 from tests.oracles.random_objects import mixed_states, pure_states
 
-NAMES = ["depolarizing", "paper control", "paper channel", "margin control", "margin channel"]
+CHANNELS = ["robust channel", "robust channel, 4 bases", "robust channel, 1 basis"]
+NAMES = ["depolarizing", *CHANNELS, "adversarial training", "paper channel", "margin channel"]
+NAMES += ["smoothing", "logistic regression"]
+FEW = {"rows": ["depolarizing", "paper channel", "margin channel"]}
+
+
+def audit(*arguments, **options):
+    """An audit of the rows that are quick to fit."""
+    return ag.audit(*arguments, **FEW | options)
 
 
 def says(sentences, *phrases):
@@ -20,36 +28,43 @@ def says(sentences, *phrases):
 
 def test_defaults_compare_every_defence_at_one_alpha_and_gamma():
     report = cases.default_report()
-    assert list(report.defences) == ["no noise", *NAMES]
+    assert list(report.defences) == ["unchanged", *NAMES]
     assert report.settings["samples"] == "30 fitted, 30 held out"
     assert sorted(report.labels) == ["no"] * 18 + ["yes"] * 12
-    for name, result in report.defences.items():
-        is_noisy = name == "depolarizing" or "channel" in name
-        assert (result.alpha, result.gamma) == pytest.approx((0.7, 0.15) if is_noisy else (1, 0))
-        assert result.epsilon == pytest.approx(np.log(1 + 0.07 / 0.15) if is_noisy else np.inf)
+    for name in "depolarizing", "paper channel", "margin channel":
+        result = report.defences[name]
+        assert (result.alpha, result.gamma) == pytest.approx((0.7, 0.15))
+        assert result.epsilon == pytest.approx(np.log(1 + 0.07 / 0.15))
+    assert report.defences["robust channel"].gamma >= 0.15 - 1e-9
+    assert report.defences["unchanged"].epsilon == np.inf
+    for result in report.defences.values():
         certified, pgd, fgsm = (result.survives[m] for m in ("certified", "pgd", "fgsm"))
         assert (certified <= pgd).all()
         assert (pgd <= fgsm).all()
         assert (fgsm[0] == result.correct).all()
-    assert not report.notes
 
 
-def test_noise_gets_no_credit_for_the_refitted_measurement():
+def test_noise_shares_the_unchanged_row_only_where_it_must():
     clf, (X, y) = cases.amplitude(), cases.clusters(4, (90, 60))
-    report = ag.audit(clf, X, y, budgets=[0.05, 0.1])
-    assert says(report.findings, "paper control, against no noise: refitting", "raises accuracy")
-    assert says(report.findings, "paper channel, against paper control: the noise does not help")
-    assert says(report.findings, "depolarizing, against no noise: the noise does not help")
+    noise = {"flip": pauli_error([("X", 0.1), ("I", 0.9)]), "damping": amplitude_damping_error(0.1)}
+    noise |= {"misread": ReadoutError([[0.2, 0.8], [0.8, 0.2]])}
+    report = audit(clf, X, y, budgets=[0.05, 0.1], noise=noise)
+    shared = [name for name, result in report.defences.items() if result.same_as]
+    assert shared == ["depolarizing", "flip"]
+    flip = report.defences["flip"]
+    assert (flip.correct == (flip.classifier.predict(report.inputs) == report.labels)).all()
+    assert flip.shots > report.defences["unchanged"].shots
+    assert "unchanged = depolarizing = flip" in str(report)
     assert says(report.notes, "may overlap the held-out part")
+    assert not audit(*cases.three_classes(), budgets=0.1).defences["depolarizing"].same_as
 
 
 def test_budgets_follow_the_scale_of_the_data():
     clf, (X, y) = cases.amplitude(), cases.clusters(4)
-    small, large = (ag.audit(clf, scale * X, y) for scale in (1e-3, 1e3))
+    small, large = (audit(clf, scale * X, y) for scale in (1e-3, 1e3))
     np.testing.assert_allclose(large.budgets, 1e6 * small.budgets)
-    curve = large.defences["paper channel"].survives["pgd"].mean(axis=1)
-    assert curve[1] > 0.8
-    assert curve[-1] < 0.5
+    unchanged = large.defences["unchanged"]
+    assert 0.4 < unchanged.attacked[large.headline_index].sum() / unchanged.correct.sum() < 0.9
 
 
 @pytest.mark.parametrize("metric", ["linf", "l2"])
@@ -58,8 +73,15 @@ def test_numbers_are_those_of_the_separate_calls(metric):
     fitting, test = (X[:30], y[:30]), (X[30:], y[30:])
     threat = {"bounds": (X.min(axis=0), X.max())}
     options = {"alpha": 0.5, "gamma": 0.3, "order": "pre"}
-    report = ag.audit(
-        clf, *fitting, held_out=test, metric=metric, budgets=[0.5, 0.3], **threat, **options
+    report = audit(
+        clf,
+        *fitting,
+        held_out=test,
+        metric=metric,
+        budgets=[0.5, 0.3],
+        work=4500,
+        **threat,
+        **options,
     )
     noisy = clf.with_noise(ag.AlphaGammaChannel(clf, *fitting, objective="margin", **options))
     rows = report.to_frame().query("defence == 'margin channel'")
@@ -68,7 +90,10 @@ def test_numbers_are_those_of_the_separate_calls(metric):
         expected = attack(noisy, *test, rows.budget, norm=metric, **threat).accuracy
         np.testing.assert_array_equal(rows[attack.__name__], expected)
     certificate = ag.certify(noisy, *test, **threat, work=4500, metric=metric)
-    np.testing.assert_array_equal(rows.certified, certificate.accuracy(rows.budget))
+    proved = ag.verify(noisy, *test, 0.3, norm=metric, work=4500, **threat).robust
+    proved = proved | (certificate.radius > 0.3)
+    expected = certificate.accuracy(0), proved.mean(), certificate.accuracy(0.5)
+    np.testing.assert_array_equal(rows.certified, expected)
     last = rows.iloc[-1]
     interval = binomtest(round(30 * last.pgd), 30).proportion_ci(0.95)
     assert (last.pgd_low, last.pgd_high) == pytest.approx(interval)
@@ -80,9 +105,10 @@ def test_nothing_is_fitted_to_the_held_out_part():
     clf = ag.QuantumClassifier(ag.amplitude_encoding(4), ag.strongly_entangling_layers(2, 1))
     X, y = cases.clusters(4)
     honest, flipped = (
-        ag.audit(clf, X[:30], y[:30], held_out=(X[30:], labels)) for labels in (y[30:], 1 - y[30:])
+        audit(clf, X[:30], y[:30], held_out=(X[30:], labels)) for labels in (y[30:], 1 - y[30:])
     )
     np.testing.assert_array_equal(honest.budgets, flipped.budgets)
+    assert honest.recommended == flipped.recommended
     for name, result in honest.defences.items():
         assert (result.correct != flipped.defences[name].correct).all()
     assert says(flipped.findings, "Always naming the largest class", "paper channel")
@@ -92,49 +118,50 @@ def test_nothing_is_fitted_to_the_held_out_part():
 def test_states_get_exact_certificates_and_no_attacks(draw, rng):
     states = draw(rng, 24, 4)
     clf = cases.with_random_weights(None)
-    report = ag.audit(clf, states, clf.predict(states))
+    report = audit(clf, states, clf.predict(states))
     frame = report.to_frame()
     assert report.metric == "infidelity"
     assert frame[["fgsm", "pgd", "pgd_low"]].isna().all(axis=None)
     assert frame.certified[0] == 1
-    assert frame.certified.min() < 0.5
+    assert frame.certified[report.headline_index] < 1
+    assert report.verdict["Your model"].count(" 0.0% are undecided") == 1
     assert says(report.notes, "FGSM and PGD", "no meaning", "exact")
     assert "n/a" in str(report)
 
 
 def test_reuploading_is_attacked_but_has_no_privacy():
-    report = ag.audit(*cases.reuploading(), budgets=0.1)
+    report = audit(*cases.reuploading(), budgets=0.1)
     frame = report.to_frame()
-    assert list(report.defences)[1:] == NAMES
+    assert list(report.defences)[1:] == FEW["rows"]
     assert frame[["alpha", "gamma", "epsilon"]].isna().all(axis=None)
     assert (frame.certified <= frame.pgd).all()
     assert says(report.notes, "re-uploads")
     with pytest.raises(ValueError, match="audit with metric='trace' needs a single input state"):
-        ag.audit(*cases.reuploading(), metric="trace")
+        audit(*cases.reuploading(), metric="trace")
 
 
 def test_unequal_ranks_get_a_feasible_default():
-    report = ag.audit(*cases.three_classes(), budgets=0.1)
+    report = audit(*cases.three_classes(), budgets=0.1)
     assert (report.settings["matched α"], report.settings["matched γ"]) == ("0.8", "0.05")
     depolarizing, channel = report.defences["depolarizing"], report.defences["paper channel"]
     assert (depolarizing.alpha, depolarizing.gamma) == pytest.approx((0.8, 0.05))
     assert channel.gamma == pytest.approx(0.1, abs=1e-5)
     assert says(report.notes, "favours some classes")
     with pytest.raises(ValueError, match="least alpha that works"):
-        ag.audit(*cases.three_classes(), alpha=0.1)
+        audit(*cases.three_classes(), alpha=0.1)
 
 
 def test_a_channel_that_cannot_match_the_noise_is_left_out_with_the_reason():
-    report = ag.audit(*cases.three_classes(), noise=ag.DepolarizingChannel(0.9, 2), budgets=0.1)
-    assert list(report.defences) == ["no noise", "depolarizing", "your noise"]
-    assert says(report.notes, "paper channel and its control are left out", "infeasible")
+    report = audit(*cases.three_classes(), noise=ag.DepolarizingChannel(0.9, 2), budgets=0.1)
+    assert list(report.defences) == ["unchanged", "depolarizing", "your noise"]
+    assert says(report.notes, "Left out: paper channel", "infeasible")
 
 
 def test_users_noise_sets_alpha_and_gamma_and_is_reported_when_it_harms():
     clf, X = cases.amplitude(), np.random.default_rng(0).normal(size=(120, 4))
     y = clf.predict(X)
     flip = pauli_error([("X", 0.1), ("I", 0.9)])
-    report = ag.audit(clf, X, y, noise=[flip, amplitude_damping_error(0.6)], budgets=0.05)
+    report = audit(clf, X, y, noise=[flip, amplitude_damping_error(0.6)], budgets=0.05)
     for name in "your noise 1", "depolarizing", "paper channel":
         result = report.defences[name]
         assert (result.alpha, result.gamma) == pytest.approx((0.8, 0.1))
@@ -147,8 +174,8 @@ def test_a_noisy_classifier_keeps_its_noise():
     device.add_all_qubit_quantum_error(amplitude_damping_error(0.05), ["rx", "ry"])
     device.add_all_qubit_readout_error(ReadoutError([[0.95, 0.05], [0.1, 0.9]]))
     clf = cases.with_random_weights(ag.angle_encoding(2)).with_noise(device)
-    report = ag.audit(clf, *cases.clusters(2, (10, 10)), budgets=0.1)
-    assert list(report.defences) == ["no added noise", *NAMES]
+    report = audit(clf, *cases.clusters(2, (10, 10)), budgets=0.1)
+    assert list(report.defences) == ["unchanged", *FEW["rows"]]
     assert all(result.gamma >= 0.05 - 1e-12 for result in report.defences.values())
     assert says(report.notes, "noise of its own")
 
@@ -158,17 +185,17 @@ def test_a_register_too_wide_for_matrices(rng):
     states[::2, 1::2] = states[1::2, ::2] = 0
     states /= np.linalg.norm(states, axis=1, keepdims=True)
     clf = ag.QuantumClassifier(None, QuantumCircuit(14))
-    report = ag.audit(clf, states, [0, 1] * 4, metric="trace", gamma=0.1)
-    assert report.defences["no noise"].radius == pytest.approx(0.5)
+    report = audit(clf, states, [0, 1] * 4, metric="trace", gamma=0.1)
+    assert report.defences["unchanged"].radius == pytest.approx(0.5)
     assert report.defences["paper channel"].alpha == pytest.approx(0.8)
     assert says(report.notes, "lower bound")
 
 
 def test_a_classifier_that_cannot_be_broken_or_only_ties():
     constant = ag.Readout.povm([0.8 * np.eye(4), 0.2 * np.eye(4)])
-    report = ag.audit(cases.amplitude(readout=constant), *cases.clusters(4, (6, 6)))
-    assert report.defences["no noise"].survives["certified"][-1].mean() == 0.5
-    tied = ag.audit(cases.amplitude(), *cases.clusters(4, (6, 6)), alpha=0, budgets=0.1)
+    report = audit(cases.amplitude(readout=constant), *cases.clusters(4, (6, 6)))
+    assert report.defences["unchanged"].survives["certified"][-1].mean() == 0.5
+    tied = audit(cases.amplitude(), *cases.clusters(4, (6, 6)), alpha=0, budgets=0.1)
     assert not tied.defences["paper channel"].correct.any()
     assert tied.defences["paper channel"].shots == np.inf
 
@@ -192,7 +219,9 @@ def test_reports_pickle():
         ({"seed": 0.5}, "seed must be an integer"),
         ({"n_jobs": 0}, "n_jobs=0"),
         ({"held_out": np.ones((2, 4))}, "held_out must be a pair"),
-        ({"noise": {"depolarizing": amplitude_damping_error(0.1)}}, "which the audit uses"),
+        ({"noise": {"unchanged": amplitude_damping_error(0.1)}}, "other rows"),
+        ({"rows": ["best"]}, "rows='best'"),
+        ({"budget": 0}, "budget=0"),
         ({"noise": 0.1}, "noise must be"),
         ({"bounds": (0, 1)}, "outside bounds"),
         ({"bounds": (-9, 9), "metric": "trace"}, "bounds limit features"),
@@ -200,35 +229,39 @@ def test_reports_pickle():
 )
 def test_bad_arguments_are_named(options, message):
     with pytest.raises((ValueError, TypeError), match=message):
-        ag.audit(cases.amplitude(), *cases.clusters(4), **options)
+        audit(cases.amplitude(), *cases.clusters(4), **options)
 
 
 def test_a_class_too_small_to_split_is_named():
     with pytest.raises(ValueError, match=r"fewer than 2 samples of the classes \[1\]"):
-        ag.audit(cases.amplitude(), *cases.clusters(4, (9, 1)))
+        audit(cases.amplitude(), *cases.clusters(4, (9, 1)))
 
 
-def test_budgets_follow_pgd_where_the_certificate_is_loose():
+def test_the_work_goes_to_the_rows_of_the_verdict_unless_it_is_given():
     clf = cases.with_random_weights(zz_feature_map(3), 3)
-    X = np.random.default_rng(0).random((24, 3))
-    report = ag.audit(clf, X, clf.predict(X), work=0)
-    sturdiest = np.max([result.attacked.mean(axis=1) for result in report.defences.values()], 0)
-    assert sturdiest[2] > 0.4 > sturdiest[-1]
-    wide = ag.audit(clf, X, clf.predict(X), budgets=report.budgets[3], work=0)
-    assert says(wide.notes, "certificate is loose", "verify")
+    X = np.random.default_rng(0).random((410, 3))
+    y = clf.predict(X)
+    report = audit(clf, X[:40], y[:40], held_out=(X, y), budget=0.02)
+    unchanged, index = report.defences["unchanged"], report.headline_index
+    assert report.recommended == "unchanged"
+    assert unchanged.survives["certified"][index].sum() > 0.95 * unchanged.attacked[index].sum()
+    assert report.defences["paper channel"].proofs == "quick"
+    assert "not tried" in str(report)
+    full = audit(clf, X[:40], y[:40], held_out=(X[:20], y[:20]), budget=0.02, work=4500)
+    assert {result.proofs for result in full.defences.values()} == {"radii"}
 
 
 @pytest.mark.parametrize("gamma", [0.1, 0.2])
 def test_gamma_alone_is_matched_under_unequal_ranks(gamma):
-    report = ag.audit(*cases.three_classes(), gamma=gamma, budgets=0.1)
+    report = audit(*cases.three_classes(), gamma=gamma, budgets=0.1)
     for name in "depolarizing", "paper channel":
         assert report.defences[name].gamma == pytest.approx(gamma, abs=1e-5)
 
 
 def test_a_drawn_seed_is_reported_and_repeats_the_audit():
     arguments = cases.amplitude(), *cases.clusters(4)
-    report = ag.audit(*arguments, budgets=0.1, seed=None)
-    assert str(ag.audit(*arguments, budgets=0.1, seed=int(report.settings["seed"]))) == str(report)
+    report = audit(*arguments, budgets=0.1, seed=None)
+    assert str(audit(*arguments, budgets=0.1, seed=int(report.settings["seed"]))) == str(report)
 
 
 @pytest.mark.parametrize("has_held_out", [False, True])
@@ -238,11 +271,11 @@ def test_each_sample_keeps_its_own_bounds_and_frozen_features_stay(has_held_out)
     # Only class 1 may move.
     room = np.where(y[:, None] == 1, 9, 0)
     data = {"X": X[:20], "y": y[:20], "held_out": (X, y)} if has_held_out else {"X": X, "y": y}
-    report = ag.audit(clf, **data, bounds=(X - room, X + room), budgets=9)
+    report = audit(clf, **data, bounds=(X - room, X + room), budgets=9)
     for kept in (
-        report.defences["no noise"].survives["pgd"],
-        report.defences["no noise"].survives["certified"],
+        report.defences["unchanged"].survives["pgd"],
+        report.defences["unchanged"].survives["certified"],
     ):
         np.testing.assert_array_equal(kept[1], report.labels == 0)
-    frozen = ag.audit(clf, **data, scale=[1e-9, 0, 0, 0], budgets=9).defences["no noise"]
+    frozen = audit(clf, **data, scale=[1e-9, 0, 0, 0], budgets=9).defences["unchanged"]
     assert frozen.survives["certified"].all()

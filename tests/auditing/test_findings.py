@@ -14,7 +14,7 @@ PLAIN = 90, 60, 40
 def result(name, reference, counts, order=1):
     kept = (np.arange(100) < np.array(counts)[:, None])[:, ::order]
     survives = {"pgd": kept, "certified": kept}
-    return DefenceResult(name, None, reference, False, kept[0], survives, None, 1, 0, np.inf, 9, 1)
+    return DefenceResult(name, "", None, reference, kept[0], survives, None)
 
 
 def verdict(counts, order=1):
@@ -68,7 +68,7 @@ def test_a_gain_that_stays_below_a_guess_is_marked():
 def test_a_large_fall_on_few_samples_is_not_put_down_to_chance():
     X, X_test, y, y_test = ag.datasets.load_iris("amplitude")
     clf = ag.QuantumClassifier(ag.amplitude_encoding(3), ag.strongly_entangling_layers(2, 2))
-    options = {"noise": amplitude_damping_error(0.1), "budgets": np.arange(11) / 50}
+    options = {"noise": amplitude_damping_error(0.1), "budgets": np.arange(11) / 50, "rows": []}
     report = ag.audit(ag.train(clf, X, y), X, y, held_out=(X_test, y_test), **options)
     (sentence,) = (each for each in report.findings if each.startswith("your noise"))
     assert "inconclusive" in sentence

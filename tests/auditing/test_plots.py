@@ -28,8 +28,9 @@ def test_accuracy_is_a_line_over_its_certified_band(ax):
 
 
 def test_equal_curves_share_a_line_and_others_differ_without_colour(ax):
-    ag.plot_accuracy(cases.default_report(), ax=ax)
-    assert legend_of(ax)[0] == "no noise = depolarizing"
+    names = ["unchanged", "depolarizing", "paper channel", "logistic regression"]
+    ag.plot_accuracy(cases.default_report(), defences=names, ax=ax)
+    assert legend_of(ax)[0] == "unchanged = depolarizing"
     attacked, certified = ax.lines[::2], ax.lines[1::2]
     assert len({line.get_marker() for line in attacked}) == len(attacked) == 3
     assert len({line.get_linestyle() for line in certified}) == 3
@@ -37,15 +38,15 @@ def test_equal_curves_share_a_line_and_others_differ_without_colour(ax):
 
 def test_without_attacks_the_line_is_the_certificate(ax):
     report = ag.audit(cases.amplitude(), *cases.clusters(4), metric="trace")
-    ag.plot_accuracy(report, defences=["no noise"], ax=ax)
-    certified = report.defences["no noise"].survives["certified"].mean(axis=1)
+    ag.plot_accuracy(report, defences=["unchanged"], ax=ax)
+    certified = report.defences["unchanged"].survives["certified"].mean(axis=1)
     np.testing.assert_array_equal(ax.lines[0].get_ydata(), certified)
     assert (ax.get_title(), ax.get_xlabel()) == ("Certified", "budget (trace distance)")
 
 
 def test_radii_by_class_keep_names_as_text_and_count_infinite_ones(ax):
     report = cases.default_report()
-    is_first, result = report.labels == "no", report.defences["no noise"]
+    is_first, result = report.labels == "no", report.defences["unchanged"]
     result = replace(result, radius=np.where(is_first, np.inf, result.radius))
     labels = np.where(is_first, r"$\broken{$", "$5 to $9")
     report = replace(report, labels=labels, defences={"$^$": result})
@@ -62,7 +63,7 @@ def test_a_new_figure_is_made_when_no_axes_are_given():
 
     ax = ag.plot_radii(cases.default_report())
     assert ax is plt.gca()
-    assert len(ax.get_yticklabels()) == 6
+    assert ax.get_yticklabels()[0].get_text() == "unchanged"
     plt.close(ax.figure)
 
 
@@ -96,4 +97,4 @@ def test_bad_arguments_are_named(ax):
     with pytest.raises(ValueError, match="defence='other'"):
         ag.plot_accuracy(report, defences=["other"], ax=ax)
     with pytest.raises(ValueError, match="must be a list"):
-        ag.plot_accuracy(report, defences="no noise", ax=ax)
+        ag.plot_accuracy(report, defences="unchanged", ax=ax)

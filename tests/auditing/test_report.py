@@ -35,7 +35,7 @@ def report():
     X, y = cases.clusters(4, (10, 10))
     noise = {NOISE: amplitude_damping_error(0.2)}
     X, y = pd.DataFrame(X, columns=FEATURES), [CLASSES[k] for k in y]
-    return ag.audit(clf, X, y, noise=noise, budgets=[0.2, 0.4], seed=1234)
+    return ag.audit(clf, X, y, noise=noise, budgets=[0.2, 0.4], rows=["paper channel"], seed=1234)
 
 
 def test_the_page_stands_alone_and_names_stay_text(report, tmp_path):
@@ -44,10 +44,12 @@ def test_the_page_stands_alone_and_names_stay_text(report, tmp_path):
     assert not page.tags & {"script", "b", "link"}
     for text in *CLASSES, *FEATURES, shown, "seed1234", f"qiskit{version('qiskit')}":
         assert text in page.text
-    assert len(page.addresses) == 2
-    for address in page.addresses:
-        image = base64.b64decode(address.removeprefix("data:image/svg+xml;base64,"))
-        assert shown in "".join(ElementTree.fromstring(image).itertext())
+    images = [
+        base64.b64decode(a.removeprefix("data:image/svg+xml;base64,")) for a in page.addresses
+    ]
+    _, radii, _, features = ("".join(ElementTree.fromstring(each).itertext()) for each in images)
+    assert shown in radii
+    assert all(name in features for name in FEATURES)
 
 
 def test_a_notebook_gets_the_same_report_without_a_document(report, tmp_path):
@@ -60,7 +62,7 @@ def test_a_notebook_gets_the_same_report_without_a_document(report, tmp_path):
 def test_it_prints_as_aligned_tables(report):
     text = str(report)
     assert "\x1b" not in text
-    title, *lines = text.split("\n\n")[1].splitlines()
+    title, *lines = text.split("\n\n")[2].splitlines()
     assert "budget 0.2, with 95% intervals" in title
     assert len({len(line) for line in lines}) == 1
     row = report.to_frame().query("defence == 'paper channel' and budget == 0.2").iloc[0]
@@ -79,7 +81,7 @@ def test_the_page_takes_the_paths_that_save_takes(tmp_path, monkeypatch):
 def test_the_privacy_of_a_usable_answer_comes_first_and_names_its_distance():
     X, y = cases.clusters(4)
     data = {"X": X, "y": y, "held_out": (X, y), "distance": 0.07}
-    report = ag.audit(cases.amplitude(), **data, budgets=0.1)
+    report = ag.audit(cases.amplitude(), **data, budgets=0.1, rows=["paper channel"])
     result = report.defences["paper channel"]
     answer = ag.privacy_loss(result.classifier, 0.07, shots=int(result.shots)).epsilon
     one_shot = result.classifier.predict_proba(X)[range(len(y)), y].mean()
@@ -89,9 +91,13 @@ def test_the_privacy_of_a_usable_answer_comes_first_and_names_its_distance():
     for table in frame, ag.sweep(cases.amplitude(), **data, alphas=0.7, gammas=0.15):
         assert [name for name in table if name in names] == names
         assert table[names].iloc[0].tolist() == pytest.approx(expected)
-    title, header, *rows = next(b for b in str(report).split("\n\n") if "ε" in b).splitlines()
+    title, header, *rows = next(
+        b for b in str(report).split("\n\n") if b.startswith("Costs")
+    ).splitlines()
     assert "trace distance 0.07" in title
     assert title in report._repr_html_()
     assert header.index("answer") < header.index("one shot")
-    shown = next(row for row in rows if row.startswith("paper channel")).split()[2:]
+    shown = (
+        next(row for row in rows if row.startswith("paper channel")).replace("%", "").split()[2:6]
+    )
     assert list(map(float, shown)) == pytest.approx([*expected[:3], 100 * one_shot], rel=5e-3)

@@ -10,6 +10,7 @@ from qiskit_alphagamma.synthesis import synthesizer
 from tests.auditing import cases
 
 GRID = {"alphas": [0, 0.2, 0.6, 1], "gammas": [0, 0.12, 0.3, 0.6]}
+ROWS = ["paper channel", "logistic regression"]
 MISREAD = ReadoutError([[0.97, 0.03], [0.2, 0.8]])
 
 
@@ -124,7 +125,7 @@ def test_long_work_shows_a_progress_bar(progress, slow_clock, capsys):
 def test_work_runs_unchanged_on_a_dask_cluster():
     def work():
         table = ag.sweep(*cases.three_classes(), **GRID, equal_floors=False)
-        return table, ag.audit(*two_classes(), budgets=0.1).to_frame()
+        return table, ag.audit(*two_classes(), budgets=0.1, rows=ROWS).to_frame()
 
     options = {"host": "127.0.0.1", "dashboard_address": None, "threads_per_worker": 2}
     with (
@@ -146,5 +147,7 @@ def test_work_runs_unchanged_on_a_dask_cluster():
 
 def test_an_audit_runs_on_the_multiprocessing_backend():
     with joblib.parallel_config(backend="multiprocessing"):
-        found = ag.audit(*two_classes(), budgets=0.1, n_jobs=2).to_frame()
-    pd.testing.assert_frame_equal(found, ag.audit(*two_classes(), budgets=0.1).to_frame())
+        found = ag.audit(*two_classes(), budgets=0.1, rows=ROWS, n_jobs=2).to_frame()
+    pd.testing.assert_frame_equal(
+        found, ag.audit(*two_classes(), budgets=0.1, rows=ROWS).to_frame()
+    )

@@ -97,7 +97,7 @@ def test_a_network_is_smoothed_and_audited(rng, tmp_path):
     y, smoothed = clf.predict(X), ag.smooth(clf, 0.05, draws=32)
     options = {"metric": "l2", "budgets": [0.02, 0.6], "bounds": (0, 1), "held_out": (X, y)}
     report = ag.audit(clf, X, y, defences={"smoothed": smoothed}, **options)
-    plain, proved = (report.defences[name] for name in ("as given", "smoothed"))
+    plain, proved = (report.defences[name] for name in ("unchanged", "smoothed"))
     attack = ag.pgd(clf, X, y, 0.6, norm="l2", bounds=(0, 1))
     assert attack.success.any()
     assert (plain.attacked[2] == ~attack.success).all()

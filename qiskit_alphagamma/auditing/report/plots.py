@@ -30,9 +30,12 @@ _STYLES: tuple[tuple[str, str, Any], ...] = (
     ("#CC79A7", "v", (0, (6, 1, 1, 1, 1, 1))),
     ("#E69F00", "P", (0, (8, 3))),
     ("#56B4E9", "X", (0, (2, 3))),
+    ("#777777", "*", (0, (4, 4))),
+    ("#882255", "<", (0, (1, 3))),
+    ("#999933", ">", (0, (8, 2, 1, 2))),
 )
 # Users' names must not be read as mathtext or TeX.
-_VERBATIM: dict[str, Any] = {"parse_math": False, "usetex": False}
+VERBATIM: dict[str, Any] = {"parse_math": False, "usetex": False}
 _MAX_DOTS, _BAND_POINTS = 300, 200
 
 
@@ -53,10 +56,10 @@ def plot_accuracy(
         The axes.
     """
     groups: dict[bytes, list[DefenceResult]] = {}
-    for result in _selected(report, defences):
+    for result in selected(report, defences):
         curves = np.array([result.attacked, result.survives["certified"]]).sum(axis=2)
         groups.setdefault(curves.tobytes(), []).append(result)
-    ax = _axes(ax)
+    ax = given_or_new(ax)
     handles: list[Any] = []
     for (result, *_), (colour, marker, dashes) in zip(groups.values(), cycle(_STYLES)):
         upper = result.attacked.mean(axis=1)
@@ -67,7 +70,8 @@ def plot_accuracy(
         # Between the budgets, a straight line would overstate the certificate.
         between = np.union1d(report.budgets, np.linspace(0, report.budgets[-1], _BAND_POINTS))
         top = np.interp(between, report.budgets, upper)
-        bottom = np.minimum([np.mean(result.radius > budget) for budget in between], top)
+        proved = result.survives["certified"][np.searchsorted(report.budgets, between)]
+        bottom = np.minimum((proved | (result.radius > between[:, None])).mean(axis=1), top)
         band = ax.fill_between(between, bottom, top, fc=(colour, 0.11), lw=0)
         ax.plot(between, bottom, c=colour, ls=dashes, lw=0.8)
         handles.append((band, line))
@@ -81,7 +85,7 @@ def plot_accuracy(
         handles, ["name"] * len(handles), handlelength=3.5, handleheight=1.4, fontsize="small"
     )
     for text, group in zip(legend.get_texts(), groups.values(), strict=True):
-        text.set(text=_wrapped(" = ".join(result.name for result in group), 36), **_VERBATIM)
+        text.set(text=wrapped(" = ".join(result.name for result in group), 36), **VERBATIM)
     return ax
 
 
@@ -92,23 +96,24 @@ def plot_radii(report: AuditReport, *, defence: str | None = None, ax: Axes | No
 
     Args:
         report: From :func:`audit`.
-        defence: By default there is a row for each defence. With a name, that defence gets a row
-            for each class.
+        defence: By default there is a row for each defence whose radii were searched for. With a
+            name, that defence gets a row for each class.
         ax: Where to draw; by default a new figure.
 
     Returns:
         The axes.
     """
     if defence is None:
-        rows = [(result.name, result.radius) for result in _selected(report, None)]
+        results = selected(report, None)
+        rows = [(r.name, r.radius) for r in results if r.proofs == "radii" and not r.same_as]
     else:
-        radius = _selected(report, [defence])[0].radius
+        radius = selected(report, [defence])[0].radius
         rows = [(str(k), radius[report.labels == k]) for k in np.unique(report.labels).tolist()]
-    ax, rng, names = _axes(ax), np.random.default_rng(0), []
+    ax, rng, names = given_or_new(ax), np.random.default_rng(0), []
     for height, (name, radii) in enumerate(rows):
         finite = radii[np.isfinite(radii)]
         infinite = len(radii) - len(finite)
-        names.append(_wrapped(name, 24) + (f"\n({infinite} infinite)" if infinite else ""))
+        names.append(wrapped(name, 24) + (f"\n({infinite} infinite)" if infinite else ""))
         if len(finite):
             dots = rng.permutation(finite)[:_MAX_DOTS]
             ax.scatter(dots, height + rng.uniform(-0.2, 0.2, len(dots)), 8, "#0072B2", alpha=0.4)
@@ -116,11 +121,11 @@ def plot_radii(report: AuditReport, *, defence: str | None = None, ax: Axes | No
             ax.barh(height, high - low, 0.6, low, fill=False)
             ax.hlines([height] * 2, [least, high], [low, most], "black", lw=1)
             ax.vlines(median, height - 0.3, height + 0.3, "black", lw=2.5)
-    ax.set_yticks(range(len(rows)), names, **_VERBATIM)
+    ax.set_yticks(range(len(rows)), names, **VERBATIM)
     ax.use_sticky_edges = False
     ax.set(xlabel=f"certified radius ({report.unit})", ylim=(len(rows) - 0.5, -0.5))
     title = "Certified radii" + ("" if defence is None else f" by class: {printable(defence)}")
-    ax.set_title(title, **_VERBATIM)
+    ax.set_title(title, **VERBATIM)
     ax.locator_params("x", nbins=5)
     ax.grid(axis="x", alpha=0.25)
     return ax
@@ -154,7 +159,7 @@ def plot_sweep(table: DataFrame, quantity: str = "paper_radius", *, ax: Axes | N
     values = grid.to_numpy(float)
     if np.isnan(values).all():
         raise ValueError(f"quantity={quantity!r} has no values. {table['note'].iloc[0]}")
-    ax, edges = _axes(ax), (_edges(grid.columns.to_numpy()), _edges(grid.index.to_numpy()))
+    ax, edges = given_or_new(ax), (_edges(grid.columns.to_numpy()), _edges(grid.index.to_numpy()))
     # Rounding error must not be stretched over the whole scale.
     finite = np.ma.masked_invalid(values.round(10))
     shown = finite.compressed()
@@ -163,7 +168,7 @@ def plot_sweep(table: DataFrame, quantity: str = "paper_radius", *, ax: Axes | N
         scale = LogNorm(1, shown.max(initial=10))
     mesh = ax.pcolormesh(*edges, finite, cmap="viridis", norm=scale)
     name = printable(QUANTITIES.get(quantity, quantity))
-    ax.figure.colorbar(mesh, ax=ax).set_label(name, **_VERBATIM)
+    ax.figure.colorbar(mesh, ax=ax).set_label(name, **VERBATIM)
     keys = []
     for label, cells, hatch in (
         ("infinite", np.isinf(values), "...."),
@@ -191,7 +196,7 @@ def _edges(centres: Array) -> Array:
     return np.concatenate([[centres[0] - half_steps[0]], inner, [centres[-1] + half_steps[-1]]])
 
 
-def _selected(report: Any, names: Sequence[str] | None) -> list[DefenceResult]:
+def selected(report: Any, names: Sequence[str] | None) -> list[DefenceResult]:
     if not hasattr(report, "defences"):
         raise TypeError(f"report must be the result of audit, got {type(report).__name__}.")
     results = report.defences
@@ -201,11 +206,11 @@ def _selected(report: Any, names: Sequence[str] | None) -> list[DefenceResult]:
     return [results[check_option("defence", name, results)] for name in names]
 
 
-def _wrapped(name: str, width: int) -> str:
+def wrapped(name: str, width: int) -> str:
     return textwrap.fill(printable(name), width, max_lines=4, placeholder=" …")
 
 
-def _axes(ax: Axes | None) -> Axes:
+def given_or_new(ax: Axes | None) -> Axes:
     if ax is not None:
         return ax
     import matplotlib.pyplot as plt

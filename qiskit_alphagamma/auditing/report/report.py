@@ -15,6 +15,7 @@ from ..changes import changes
 from ..measuring import DefenceResult
 from .page import notebook_html, page_html
 from .tables import plain_text
+from .verdict import verdict
 
 if TYPE_CHECKING:
     from pandas import DataFrame
@@ -25,12 +26,16 @@ _SCALARS = "alpha", "gamma", "answer_epsilon", "shots", "epsilon", "shot_accurac
 
 @dataclass(frozen=True, eq=False, repr=False)
 class AuditReport:
-    """The result of :func:`audit`. It prints as a table, and shows as a page in a notebook.
+    """The result of :func:`audit`. It prints as text, and shows as a page in a notebook.
 
     Attributes:
         defences: The :class:`DefenceResult` of each defence, by name.
+        recommended: The name of the defence to use.
+        budget: The headline budget, which the verdict is about.
         budgets: The budgets measured, from 0 up.
         metric: Their unit, and that of the radii.
+        inputs: The held-out features; None where the metric is one of states.
+        feature_names: Their columns, if they have names.
         labels: The label of each held-out sample.
         confidence: Of each interval.
         distance: The trace distance between input states at which each ε holds.
@@ -41,8 +46,12 @@ class AuditReport:
     """
 
     defences: dict[str, DefenceResult]
+    recommended: str
+    budget: float
     budgets: Array
     metric: str
+    inputs: Array | None
+    feature_names: tuple[str, ...] | None
     labels: Array
     confidence: float
     distance: float
@@ -56,6 +65,16 @@ class AuditReport:
         """The metric's name, as on an axis."""
         return _UNITS[self.metric]
 
+    @property
+    def headline_index(self) -> int:
+        """The place of ``budget`` in ``budgets``."""
+        return int(np.searchsorted(self.budgets, self.budget))
+
+    @property
+    def verdict(self) -> dict[str, str]:
+        """The threat, the model's standing, and the defence to use with its gain and its cost."""
+        return verdict(self)
+
     def to_frame(self) -> DataFrame:
         """The results, with one row for each defence and budget.
 
@@ -63,8 +82,9 @@ class AuditReport:
             The accuracies ``clean``, ``fgsm``, ``pgd`` and ``certified``, each with the ends of its
             Clopper–Pearson interval as ``*_low`` and ``*_high``; the ``change`` in attacked
             accuracy from the defence's reference, with its paired interval; and the defence's
-            ``alpha``, ``gamma``, ``answer_epsilon``, ``shots``, ``epsilon``, ``shot_accuracy`` and
-            ``median_radius``. What has no meaning is NaN, and ``notes`` says why.
+            ``alpha``, ``gamma``, ``answer_epsilon``, ``shots``, ``epsilon``, ``shot_accuracy``,
+            ``two_qubit_gates``, ``median_radius``, ``worst_class``, ``proofs`` and ``same_as``.
+            What has no meaning is NaN, and ``notes`` says why.
         """
         import pandas as pd
 
@@ -82,18 +102,29 @@ class AuditReport:
                 found = changes(result, self.defences[result.reference], self.confidence)
             columns |= dict(zip(("change", "change_low", "change_high"), found, strict=True))
             scalars = {name: getattr(result, name) for name in _SCALARS}
-            scalars["median_radius"] = np.median(result.radius)
+            scalars |= {
+                "two_qubit_gates": result.two_qubit_gates,
+                "median_radius": np.median(result.radius) if result.proofs == "radii" else np.nan,
+                "worst_class": np.min(
+                    [result.attacked[:, self.labels == k].mean(axis=1) for k in set(self.labels)], 0
+                ),
+                "proofs": result.proofs,
+                "same_as": result.same_as,
+            }
             frames.append(pd.DataFrame(columns | scalars))
         return pd.concat(frames, ignore_index=True)
 
-    def to_html(self, path: str | PathLike[str]) -> None:
+    def to_html(
+        self, path: str | PathLike[str], *, image_shape: tuple[int, ...] | None = None
+    ) -> None:
         """Write one page that needs no other file, with plots, settings, seed and versions.
 
         Args:
-            path: The file to write.
+            path: The file to write. It shows a few of the held-out samples.
+            image_shape: Draws flat rows of features as images of this shape.
         """
         file = check_path(path, "Pass the name of the file to write.")
-        file.write_text(page_html(self), encoding="utf-8")
+        file.write_text(page_html(self, image_shape), encoding="utf-8")
 
     def _repr_html_(self) -> str:
         return notebook_html(self)

@@ -10,7 +10,9 @@ import numpy as np
 
 from ...operators.arrays import Array
 from ...statistics import share_intervals
+from ..measuring import DefenceResult
 from .text import MEASURES, printable
+from .verdict import worst_class
 
 if TYPE_CHECKING:
     from .report import AuditReport
@@ -20,10 +22,10 @@ _TEXT_WIDTH = 100
 
 
 class Cell(NamedTuple):
-    """A value, and its confidence interval if it has one."""
+    """A value, and in smaller print its interval, its class or its explanation."""
 
     text: str
-    interval: str = ""
+    detail: str = ""
 
 
 class Table(NamedTuple):
@@ -45,81 +47,107 @@ def _share(outcomes: Array | None, confidence: float) -> Cell:
     return Cell(f"{100 * outcomes.mean():.1f}", f"{100 * low:.0f}–{100 * high:.0f}")
 
 
-def _middle(results: AuditReport) -> tuple[int, str]:
-    """The index of the budget that stands for all, and its description."""
-    index = len(results.budgets) // 2
-    return index, f"{results.unit} budget {results.budgets[index]:g}"
+def _headline(report: AuditReport) -> str:
+    return f"{report.unit} budget {report.budget:g}"
 
 
-def summary_table(results: AuditReport) -> Table:
-    index, budget = _middle(results)
-    rows = []
-    for name, result in results.defences.items():
-        attacked = [result.survives.get(measure) for measure in MEASURES]
-        outcomes = [result.correct, *(kept if kept is None else kept[index] for kept in attacked)]
+def distinct_rows(report: AuditReport) -> dict[str, DefenceResult]:
+    """The results by the name of their row. Those that must coincide share one."""
+    results = report.defences.values()
+    return {
+        " = ".join([name, *(each.name for each in results if each.same_as == name)]): result
+        for name, result in report.defences.items()
+        if result.same_as is None
+    }
+
+
+def explanations(report: AuditReport) -> dict[str, str]:
+    """What each name stands for."""
+    shared = "; it shrinks all leads alike, so it changes no label and shares the row of {}"
+    return {
+        name: result.description + (shared.format(result.same_as) if result.same_as else "")
+        for name, result in report.defences.items()
+    }
+
+
+def summary_table(report: AuditReport) -> Table:
+    rows, index, confidence = [], report.headline_index, report.confidence
+    for name, result in distinct_rows(report).items():
+        label, kept = worst_class(report, result)
+        attacked = result.survives["pgd"][index] if "pgd" in result.survives else None
+        proved = result.survives["certified"][index]
+        # A first bound that is far from the attack says nothing about the defence.
+        is_loose = result.proofs == "quick" and proved.sum() < 0.8 * result.attacked[index].sum()
         rows.append(
             [
-                Cell(name),
-                *(_number(value, ".3f") for value in (result.alpha, result.gamma)),
-                *(_share(kept, results.confidence) for kept in outcomes),
+                Cell(name, result.description),
+                *(_share(each, confidence) for each in (result.correct, attacked)),
+                Cell("not tried") if is_loose else _share(proved, confidence),
+                Cell(f"{100 * kept.mean():.1f}", str(label)),
             ]
         )
-    header = ["defence", "α", "γ", "clean", *MEASURES.values()]
-    title = f"Accuracy in % at {budget}, with {100 * results.confidence:g}% intervals"
+    header = ["defence", "clean", "under attack", "proved", "worst class"]
+    title = f"Accuracy in % at {_headline(report)}, with {100 * confidence:g}% intervals"
     return Table(title, header, rows)
 
 
-def privacy_table(results: AuditReport) -> Table:
-    header = ["defence", "ε of an answer", "its shots", "ε of one shot", "its accuracy in %"]
+def cost_table(report: AuditReport) -> Table:
+    header = ["defence", "ε of an answer", "shots", "ε of one shot", "its accuracy", "α", "γ"]
+    header += ["2q gates"]
     rows = [
         [
             Cell(name),
             _number(result.answer_epsilon),
             _number(result.shots, ".6g"),
             _number(result.epsilon),
-            _number(100 * result.shot_accuracy, ".1f"),
+            _number(result.shot_accuracy, ".1%"),
+            *(_number(value, ".3f") for value in (result.alpha, result.gamma)),
+            _number(result.two_qubit_gates, ".6g"),
         ]
-        for name, result in results.defences.items()
+        for name, result in report.defences.items()
+        if not math.isnan(result.shots)
     ]
-    title = f"Privacy loss between input states at trace distance {results.distance:g}, with δ = 0"
+    title = f"Costs, with ε between input states at trace distance {report.distance:g} and δ = 0"
     return Table(title, header, rows)
 
 
-def budget_tables(results: AuditReport) -> list[Table]:
+def budget_tables(report: AuditReport) -> list[Table]:
     """One table for each measure that has a meaning."""
-    header = ["defence", *(f"{budget:g}" for budget in results.budgets)]
+    header = ["defence", *(f"{budget:g}" for budget in report.budgets)]
     return [
         Table(
-            f"{MEASURES[measure]} accuracy in %, by {results.unit} budget".replace("cert", "Cert"),
+            f"{MEASURES[measure]} accuracy in %, by {report.unit} budget".replace("cert", "Cert"),
             header,
             [
-                [Cell(name), *(_share(kept, results.confidence) for kept in each.survives[measure])]
-                for name, each in results.defences.items()
+                [Cell(name), *(_share(kept, report.confidence) for kept in each.survives[measure])]
+                for name, each in distinct_rows(report).items()
             ],
         )
-        for measure in next(iter(results.defences.values())).survives
+        for measure in next(iter(report.defences.values())).survives
     ]
 
 
-def class_table(results: AuditReport) -> Table:
-    index, budget = _middle(results)
+def class_table(report: AuditReport) -> Table:
+    index, budget, distinct = report.headline_index, _headline(report), distinct_rows(report)
     rows = []
-    for label in np.unique(results.labels).tolist():
-        own = results.labels == label
+    for label in np.unique(report.labels).tolist():
+        own = report.labels == label
         shares = [
-            _share(each.attacked[index, own], results.confidence)
-            for each in results.defences.values()
+            _share(each.attacked[index, own], report.confidence) for each in distinct.values()
         ]
         rows.append([Cell(str(label)), Cell(str(own.sum())), *shares])
-    has_attack = "pgd" in next(iter(results.defences.values())).survives
+    has_attack = "pgd" in next(iter(report.defences.values())).survives
     title = f"{'PGD' if has_attack else 'Certified'} accuracy of each class in %, at {budget}"
-    return Table(title, ["class", "samples", *results.defences], rows)
+    return Table(title, ["class", "samples", *distinct], rows)
 
 
-def _aligned(table: Table, *, intervals: bool) -> str:
+def _aligned(table: Table) -> str:
     body = [
-        [f"{text} ({ends})" if intervals and ends else printable(text) for text, ends in row]
-        for row in table.rows
+        [
+            printable(name.text),
+            *(printable(f"{text} ({detail})" if detail else text) for text, detail in cells),
+        ]
+        for name, *cells in table.rows
     ]
     widths = [max(map(len, column)) for column in zip(table.header, *body, strict=True)]
     lines = [
@@ -137,15 +165,18 @@ def _bullets(title: str, sentences: tuple[str, ...]) -> list[str]:
     return ["\n".join([title, *items])] if items else []
 
 
-def plain_text(results: AuditReport) -> str:
-    settings = results.settings
+def plain_text(report: AuditReport) -> str:
+    """The verdict and the main tables. The page and `to_frame` have the rest."""
+    settings, costs = report.settings, cost_table(report)
     blocks = [
         f"Robustness audit: {settings['classifier']}; {settings['samples']}; "
         f"seed {settings['seed']}",
-        _aligned(summary_table(results), intervals=True),
-        _aligned(privacy_table(results), intervals=False),
-        *(_aligned(table, intervals=False) for table in budget_tables(results)),
-        *_bullets("Findings", results.findings),
-        *_bullets("Notes", results.notes),
+        *_bullets("Verdict", tuple(f"{key}: {text}" for key, text in report.verdict.items())),
+        _aligned(summary_table(report)),
+        *([_aligned(costs)] if costs.rows else []),
+        *_bullets(
+            "Defences", tuple(f"{key}: {text}." for key, text in explanations(report).items())
+        ),
+        *_bullets("Notes", report.notes),
     ]
     return "\n\n".join(blocks)

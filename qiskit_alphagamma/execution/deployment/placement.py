@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
-from qiskit import ClassicalRegister, QuantumCircuit, QuantumRegister
+from qiskit import ClassicalRegister, QuantumCircuit, QuantumRegister, transpile
 from qiskit.circuit import Barrier, Parameter, ParameterExpression, ParameterVector
 from qiskit_aer.noise import NoiseModel
 
@@ -144,15 +144,24 @@ def place_on(device: Device, clf: QuantumClassifier) -> Placement:
     return best
 
 
-def _transpiled(
-    device: Device, clf: QuantumClassifier, encoding: Encoding, option: Realisation
-) -> Placement:
-    specification, effects = specification_of(clf), option.effects
+def two_qubit_gates(clf: QuantumClassifier) -> float:
+    """The CNOTs in a shot where all qubits are connected; infinite if `deploy` cannot build it."""
+    encoding = specification_of(clf).encoding.as_gates()
+    circuits = [_gates(clf, encoding, option, []) for option in realisations(clf)]
+    compiled = [transpile(each, basis_gates=["u", "cx"], seed_transpiler=0) for each in circuits]
+    return min((int(each.count_ops().get("cx", 0)) for each in compiled), default=math.inf)
+
+
+def _gates(
+    clf: QuantumClassifier, encoding: Encoding, option: Realisation, labels: list[str]
+) -> QuantumCircuit:
+    """All of `option` before its change of basis, at the weights of `clf`."""
+    specification = specification_of(clf)
     circuit = QuantumCircuit(option.after.num_qubits, len(option.measured))
     ansatz = [specification.unmeasured_ansatz()] * option.keeps_ansatz
     for part in (encoding.circuit, option.before, *ansatz, option.after):
         for leaf in operations(part):
-            for gate, qubits in plain_gates(*leaf, device.labels):
+            for gate, qubits in plain_gates(*leaf, labels):
                 if is_channel(gate):
                     raise ValueError(
                         "The circuit holds an error, or a measurement that later gates disturb, "
@@ -161,6 +170,14 @@ def _transpiled(
                 circuit.append(gate, qubits, copy=False)
     weights = dict(zip(clf.weight_params, model_of(clf).weights, strict=True))
     circuit.assign_parameters(weights, inplace=True, strict=False)
+    return circuit
+
+
+def _transpiled(
+    device: Device, clf: QuantumClassifier, encoding: Encoding, option: Realisation
+) -> Placement:
+    effects = option.effects
+    circuit = _gates(clf, encoding, option, device.labels)
     angles, turn_params = effects.angles[0], ()
     if len(effects.shares) > 1:
         turn_params = tuple(ParameterVector("basis_angle", angles.size))
