@@ -87,7 +87,7 @@ def privacy_loss(
     Args:
         clf: The classifier, with any noise attached.
         distance: The trace distance τ within which two input states are neighbours.
-            :func:`trace_distance_bound` converts from a change in the features.
+            :func:`worst_trace_distance` converts from a change in the features.
         delta: The δ of (ε, δ)-privacy, in [0, 1).
         shots: How many labels are released for one input, over all queries.
 

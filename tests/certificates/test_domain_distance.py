@@ -6,6 +6,8 @@ from qiskit import QuantumCircuit
 from qiskit.circuit import ParameterVector
 from qiskit.circuit.library import zz_feature_map
 from qiskit.quantum_info import Statevector
+from qiskit_aer import AerSimulator
+from qiskit_aer.noise import NoiseModel, pauli_error
 from sklearn.preprocessing import FunctionTransformer
 
 import qiskit_alphagamma as ag
@@ -55,6 +57,25 @@ def test_a_jump_counts_in_full():
     circuit.ry(x[0].sign() / 2, 0)
     found = ag.worst_trace_distance(ag.QuantumClassifier(circuit), 1e-9, bounds=(-1, 1))
     assert found == pytest.approx(np.sin(0.5))
+
+
+@pytest.mark.parametrize(
+    ("low", "first", "second"),
+    [
+        ([1, 0, 0, 0], [1, 0, 1e-3, 0], [1, 0, 0, 1e-3]),
+        ([1, 0, 0.02, 0.02], [1, 0, 0.021, 0.02], [1, 0, 0.02, 0.021]),
+    ],
+)
+def test_it_covers_amplitudes_that_noisy_gates_prepare(low, first, second):
+    noise = NoiseModel(basis_gates=["rz", "sx", "x", "cx"])
+    noise.add_all_qubit_quantum_error(pauli_error([("X", 0.05), ("I", 0.95)]), ["sx"])
+    exact = ag.QuantumClassifier(ag.amplitude_encoding(4), readout=ag.Readout.qubits([0, 1]))
+    device = ag.deploy(exact, AerSimulator(noise_model=noise)).classifier
+    # No measurement tells two states apart by more than their trace distance.
+    variation = abs(np.diff(device.predict_proba([first, second]), axis=0)).sum() / 2
+    bound = ag.worst_trace_distance(device, 1e-3, bounds=(low, 2))
+    assert ag.worst_trace_distance(exact, 1e-3, bounds=(low, 2)) < variation <= bound
+    assert (bound < 0.1) == (low[2] > 0)
 
 
 def test_it_is_reached_where_the_encoding_is_simple():

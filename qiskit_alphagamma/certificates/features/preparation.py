@@ -12,7 +12,7 @@ from ...operators.tolerances import LEAD_FLOOR, ROUNDING
 from ..states.radii import encoded_radii, infidelity_radius
 from .angle_bounds import largest_budget
 from .prover import Findings, Prover
-from .regions import Regions, lead_coefficients, lead_ranges
+from .regions import Extent, Regions, lead_coefficients, lead_ranges
 
 
 class PreparationProver(Prover):
@@ -33,6 +33,14 @@ class PreparationProver(Prover):
     def state_distance(self, inputs: Array, budget: Array, norm: Norm, *, tight: bool) -> Array:
         half = np.broadcast_to(budget[:, None], inputs.shape)
         return self._distance(inputs, half, budget if norm == L2 else None)
+
+    def distance_across(self, domain: Extent, changes: Extent) -> Array:
+        """Nodes turn fastest where they are shortest. Two negative children can make one wrap."""
+        shortest, origin = abs(np.clip(0, domain.low, domain.high)), changes.origin
+        distance = self._distance(
+            shortest, changes.reach_from(origin), changes.longest_from(origin)
+        )
+        return np.where(np.count_nonzero(domain.low < 0, axis=1) > 1, 1.0, distance)
 
     def radii(self, inputs: Array, norm: Norm) -> tuple[Array, Array, None]:
         predicted, infidelity, _ = encoded_radii(self._model, inputs, infidelity_radius)

@@ -77,6 +77,10 @@ class Prover(ABC):
         It may take far longer if `tight`.
         """
 
+    @abstractmethod
+    def distance_across(self, domain: Extent, changes: Extent) -> Array:
+        """A bound on √(1 − F) between any features in `domain` that differ by one of `changes`."""
+
     def neighbourhoods(self, inputs: Array, threat: Threat) -> Neighbourhoods:
         """What `threat` allows, in the features that `examine` takes."""
         return Neighbourhoods(inputs, threat)
@@ -93,13 +97,6 @@ class Prover(ABC):
         """The tight `state_distance`, at the budget of `threat` and under its bounds and scales."""
         budgets = np.minimum(threat.budget, Neighbourhoods(inputs, threat).full_budgets())
         return self.state_distance(inputs, budgets * threat.scale.max(), threat.norm, tight=True)
-
-    def distance_across(self, domain: Extent, changes: Extent) -> Array:
-        """A bound on √(1 − F) between any features in `domain` that differ by one of `changes`."""
-        raise ValueError(
-            f"{type(self).__name__} has no bound that holds across a whole domain. Use the "
-            "classifier without noise on its encoding, whose bound also holds with it."
-        )
 
     def splitting_share(self) -> float:
         """The share of the work that is best spent on splitting regions, and not on `widen`."""

@@ -65,8 +65,8 @@ def trace_distance_bound(
     This turns an attacker's budget into the unit of ``certify(metric="trace")``. For privacy, use
     :func:`worst_trace_distance`. The bound is reached for angle encoding, and for amplitude
     encoding (in L∞, up to 10 features). For other circuits it follows the state's own tangents, so
-    it is close for small budgets and looser for large ones. Noise on the encoding's gates only
-    lowers the true distance, and gets no credit.
+    it is close for small budgets and looser for large ones. Noise between the encoding's gates
+    can raise the distance, so pass the classifier with its noise; the bound then holds under any.
 
     Args:
         clf: A classifier that takes features.
