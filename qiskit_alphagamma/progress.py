@@ -6,7 +6,9 @@ from typing import Any
 _SECONDS_BEFORE_PROGRESS = 2.0
 
 
-def progress_bar(name: str, total: float, shown: bool, items: Iterable[Any] | None = None) -> Any:
+def progress_bar(
+    name: str, total: float | None, shown: bool, items: Iterable[Any] | None = None
+) -> Any:
     """A tqdm bar of `total` steps, or over `items`, that appears once the work is slow."""
     from tqdm import tqdm
 

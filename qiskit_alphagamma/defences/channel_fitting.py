@@ -139,7 +139,7 @@ class ChannelFitter:
         data = fitting_data(
             upstream, inputs, targets, in_span=measures, keep_samples=objective == "margin"
         )
-        self._synthesizer = exact = Synthesizer(self.downstream, data, trace_radius)
+        self._synthesizer = exact = Synthesizer(self.downstream, data, trace_radius, progress)
         if self._bases:
             self._synthesizer = ShallowSynthesizer(
                 self.downstream, data, exact, self._bases, seed, progress

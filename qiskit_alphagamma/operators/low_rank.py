@@ -24,7 +24,13 @@ class LowRankEffects(Effects):
         self.basis, self.cores, self.outside = basis, cores, outside
         self.num_classes = len(cores)
         self.rank, self.dim = basis.shape
-        self._excess = DenseEffects(cores - outside[:, None, None] * np.eye(self.rank))
+
+    @cached_property
+    def _excess(self) -> DenseEffects:
+        """The cores less what they would be if they were like the outside."""
+        matrices = self.cores.copy()
+        np.einsum("kaa->ka", matrices)[...] -= self.outside[:, None]
+        return DenseEffects(matrices)
 
     def coordinates(self, vectors: Array) -> Array:
         """⟨v_a|ψ_i⟩, shape (N, r)."""

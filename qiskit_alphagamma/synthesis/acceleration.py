@@ -10,9 +10,10 @@ _MAX_HISTORY_ENTRIES = 2**25
 class Anderson:
     """Proposes where to evaluate a map T next, from its last values on real vectors of `size`."""
 
-    def __init__(self, size: int, memory: int) -> None:
+    def __init__(self, size: int, memory: int, dtype: type = float) -> None:
         memory = max(2, min(memory, _MAX_HISTORY_ENTRIES // size))
-        self._image_steps, self._residual_steps = np.empty((2, memory, size))
+        history: Array = np.empty((2, memory, size), dtype)
+        self._image_steps, self._residual_steps = history
         self._gram = np.empty((memory, memory))
         self.restart()
 
@@ -43,4 +44,4 @@ class Anderson:
         # Damping by the residual keeps the step bounded where the map only drifts.
         damping = 1e-10 * np.trace(gram) + 1e-6 * length + np.finfo(float).tiny
         mixture = np.linalg.solve(gram + damping * np.eye(used), steps @ residual)
-        return image - mixture @ self._image_steps[:used]
+        return image - mixture.astype(image.dtype) @ self._image_steps[:used]

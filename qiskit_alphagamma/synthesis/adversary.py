@@ -1,4 +1,7 @@
-"""What the robust fit needs of an attacker, and what it learns from the states beforehand."""
+"""What the robust fit needs of an attacker, and what it learns from the states beforehand.
+
+The symbols are those of "The robust objective" in docs/theory-synthesis.md.
+"""
 
 from __future__ import annotations
 

@@ -1,4 +1,7 @@
-"""The Bloch axes of product bases as unknowns, and the gradient in them."""
+"""The Bloch axes of product bases as unknowns, and the gradient in them.
+
+The symbols are those of "Product bases" in docs/theory-synthesis.md.
+"""
 
 from __future__ import annotations
 

@@ -3,6 +3,8 @@
 Choi matrices follow Qiskit: J[(a, c), (b, e)] = ⟨c|G(|a⟩⟨b|)|e⟩. In the index strings, a and b are
 the channel's input, c and e its output, x and y the other qubits that are read, k the class, and
 j the block: a channel with a classical output has one small Choi matrix for each outcome.
+
+The symbols are those of "Where the reduction fails" in docs/theory-synthesis.md.
 """
 
 from __future__ import annotations

@@ -1,4 +1,7 @@
-"""The Choi SDP, with a result that is exactly feasible and a bound that is checked here."""
+"""The Choi SDP, with a result that is exactly feasible and a bound that is checked here.
+
+The symbols are those of "Where the reduction fails" in docs/theory-synthesis.md.
+"""
 
 from __future__ import annotations
 

@@ -1,4 +1,7 @@
-"""One call of a CVXPY solver on a Choi SDP. Its status and value are not trusted."""
+"""One call of a CVXPY solver on a Choi SDP. Its status and value are not trusted.
+
+The symbols are those of "Where the reduction fails" in docs/theory-synthesis.md.
+"""
 
 from __future__ import annotations
 

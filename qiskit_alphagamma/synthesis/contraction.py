@@ -1,4 +1,7 @@
-"""Bounds on how much a channel contracts the trace distance, from its Choi matrix."""
+"""Bounds on how much a channel contracts the trace distance, from its Choi matrix.
+
+J is that matrix, input first, and Y any Hermitian operator on the output.
+"""
 
 from __future__ import annotations
 
@@ -45,7 +48,10 @@ def _proved_bound(choi: Array, constant: Array) -> float:
 
 
 def _largest_constant_part(choi: Array, dim: int) -> Array:
-    """Maximise Tr Y subject to J ⪰ I ⊗ Y, by Newton's method on Tr Y + μ log det(J − I ⊗ Y)."""
+    """Maximise Tr Y subject to J ⪰ I ⊗ Y, by Newton's method on Tr Y + μ log det(J − I ⊗ Y).
+
+    The barrier's weight μ falls tenfold whenever the steps have settled.
+    """
     constant, barrier = -np.eye(dim, dtype=complex) / dim, 1 / dim**2
     for _ in range(_MAX_STEPS):
         values, columns = np.linalg.eigh(_slack(choi, constant))

@@ -1,12 +1,18 @@
-"""The measurement {N_k} that maximises Σ_k Tr[A_k N_k] for positive operators A_k."""
+"""The measurement {N_k} that maximises Σ_k Tr[A_k N_k] for positive operators A_k.
+
+The symbols are those of "Discrimination and its dual" in docs/theory-synthesis.md.
+"""
 
 from collections.abc import Iterator
 from itertools import count, islice
+from typing import Any
 
 import numpy as np
 
 from ..operators.arrays import Array, dagger
+from ..progress import progress_bar
 from .acceleration import Anderson
+from .discrimination_factors import discriminate_factors
 from .povm import (
     INDIFFERENCE,
     TARGET_GAP,
@@ -26,15 +32,22 @@ from .povm import (
 _STEPS_PER_CHECK = 10
 _MAX_POWER_CHECKS = 20
 _MAX_SPLITTING_CHECKS = 300
+_LEAST_FACTORED_DIM = 48
 
 
-def discriminate(operators: Array) -> Solution:
+def discriminate(operators: Array, *, progress: bool = False) -> Solution:
     """The best measurement, which gives each class 1/K wherever the operators do not differ."""
     if len(operators) == 2:
         return _helstrom(operators)
+    with progress_bar("fit", None, progress) as bar:
+        is_large = operators.shape[1] >= _LEAST_FACTORED_DIM
+        return (is_large and discriminate_factors(operators, bar)) or _on_support(operators, bar)
+
+
+def _on_support(operators: Array, bar: Any) -> Solution:
     columns = contested(operators)
     cores = hermitian_part(dagger(columns) @ operators @ columns)
-    povm, dual = _iterate(cores) if cores.size else (cores, cores[0])
+    povm, dual = _iterate(cores, bar) if cores.size else (cores, cores[0])
     povm = lifted(povm, columns, np.full(len(operators), 1 / len(operators)))
     # The bound is taken on the whole space, so it also covers what the cutoff dropped.
     dual = operators.mean(axis=0) + columns @ (dual - cores.mean(axis=0)) @ dagger(columns)
@@ -51,7 +64,7 @@ def _helstrom(operators: Array) -> Solution:
     return Solution(povm, success(operators, povm), bound)
 
 
-def _iterate(operators: Array) -> tuple[Array, Array]:
+def _iterate(operators: Array, bar: Any) -> tuple[Array, Array]:
     """The best measurement and the best dual guess that were met on the way to the target gap."""
     value, bound = -np.inf, np.inf
     for povm, dual in _candidates(operators):
@@ -61,6 +74,7 @@ def _iterate(operators: Array) -> tuple[Array, Array]:
             bound, best_dual = proved, dual
         if bound - value <= TARGET_GAP:
             break
+        bar.update(_STEPS_PER_CHECK)
     return best_povm, best_dual
 
 

@@ -1,4 +1,7 @@
-"""What follows a channel, and which floors and solvers that allows."""
+"""What follows a channel, and which floors and solvers that allows.
+
+The symbols are those of "The reduction" in docs/theory-synthesis.md.
+"""
 
 from __future__ import annotations
 

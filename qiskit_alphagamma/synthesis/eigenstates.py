@@ -1,4 +1,7 @@
-"""The states that a channel needs to prepare, where measuring and preparing loses nothing."""
+"""The states that a channel needs to prepare, where measuring and preparing loses nothing.
+
+The symbols are those of "The reduction" in docs/theory-synthesis.md.
+"""
 
 from __future__ import annotations
 

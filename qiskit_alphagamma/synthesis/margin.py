@@ -1,13 +1,18 @@
-"""The measurement that maximises the margin objective, by Douglas–Rachford splitting.
+"""The measurement that maximises the margin objective.
 
-The unknowns are the effects N_k and the scores p_ik. One half-step makes the effects positive and
-takes a proximal step on the hinge loss; the other restores Σ N_k = I and p_ik = Tr[N_k ρ_i].
+Pure states are first tried on factors of the effects. Douglas–Rachford splitting takes all else,
+and whatever that leaves. See "The margin objective" in docs/theory-synthesis.md.
 """
+
+from collections.abc import Iterator
+from contextlib import suppress
 
 import numpy as np
 
 from ..operators.arrays import Array, dagger
+from ..progress import progress_bar
 from .acceleration import Anderson
+from .margin_factors import factor_steps
 from .overlaps import OverlapSketch
 from .povm import (
     TARGET_GAP,
@@ -27,33 +32,59 @@ _MAX_CHECKS = 1000
 # A large problem gets fewer checks: this many multiplications, or else the least number.
 _MAX_WORK = 1e12
 _MIN_CHECKS = 100
+# Below this dimension, splitting is the quicker.
+_LEAST_FACTORED_DIM = 24
+# The factors are given up once this many checks have not halved the gap.
+_PATIENCE = 4
 
 
-def maximize_margin(margin: Margin, start: Array, tolerance: float = TARGET_GAP) -> Solution:
+def maximize_margin(
+    margin: Margin, start: Array, tolerance: float = TARGET_GAP, *, progress: bool = False
+) -> Solution:
     """The best measurement, searched from `start`, which is kept if it is within `tolerance`."""
+    best, gaps = Solution(start, margin.value(start), margin.target), list[float]()
+    with progress_bar("fit", None, progress) as bar:
+        for povm, rivals, dual in _candidates(margin, start, gaps):
+            if povm is not start and (reached := margin.value(povm)) > best.value:
+                best = Solution(povm, reached, best.bound)
+            if best.gap > tolerance:
+                constant, slopes = margin.majorant(rivals)
+                bound = min(best.bound, constant + success_bound(slopes, dual))
+                best = Solution(best.point, best.value, bound)
+            if best.gap <= tolerance:
+                break
+            gaps.append(best.gap)
+            bar.set_postfix_str(f"gap {best.gap:.1e}", refresh=False)
+            bar.update()
+    return best
+
+
+def _candidates(
+    margin: Margin, start: Array, gaps: list[float]
+) -> Iterator[tuple[Array, Array, Array]]:
+    """Measurements with their rivals and dual guesses. The caller adds to `gaps` after each."""
+    states = margin.samples.states
     rivals = np.eye(len(start))[margin.losses(margin.samples.expectations(start)).argmax(axis=1)]
-    constant, slopes = margin.majorant(rivals)
-    guess = hermitian_part((slopes @ start).sum(axis=0))
-    bound = min(margin.target, constant + success_bound(slopes, guess))
-    best, value = start, margin.value(start)
-    if bound - value <= tolerance:
-        return Solution(best, value, bound)
-    splitting = _Splitting(margin, start, slopes)
-    rebalance_at = 2
+    slopes = margin.majorant(rivals)[1]
+    povm, dual = start, hermitian_part((slopes @ start).sum(axis=0))
+    yield povm, rivals, dual
+    known = None
+    if states.ndim == 2 and states.shape[1] >= _LEAST_FACTORED_DIM:
+        # A step that makes the factors' columns dependent ends the attempt.
+        with suppress(np.linalg.LinAlgError):
+            for povm, rivals, dual in factor_steps(margin, start):
+                yield povm, rivals, dual
+                known = rivals, dual
+                if len(gaps) > _PATIENCE and gaps[-1] > gaps[-1 - _PATIENCE] / 2:
+                    break
+    splitting, rebalance_at = _Splitting(margin, povm, slopes, known), 2
     for check in range(1, _allowed_checks(margin) + 1):
         for _ in range(_STEPS_PER_CHECK):
             splitting.step()
-        povm = splitting.measurement()
-        if (reached := margin.value(povm)) > value:
-            best, value = povm, reached
-        constant, slopes = margin.majorant(splitting.rivals)
-        bound = min(bound, constant + success_bound(slopes, splitting.dual()))
-        if bound - value <= tolerance:
-            break
+        yield splitting.measurement(), splitting.rivals, splitting.dual()
         if check >= rebalance_at:
             rebalance_at = check * 3 // 2
             splitting.rebalance()
-    return Solution(best, value, bound)
 
 
 def _allowed_checks(margin: Margin) -> int:
@@ -65,11 +96,17 @@ def _allowed_checks(margin: Margin) -> int:
 class _Splitting:
     """The iterate, in coordinates X_k = T (N_k − I/K) T and q_ik = √w_i (p_ik − 1/K).
 
+    One half-step makes the effects N_k positive and takes a proximal step on the hinge loss of the
+    scores p_ik. The other restores Σ N_k = I and p_ik = Tr[N_k ρ_i]. `slopes` set the first step
+    size, and `known` rivals and a dual guess are where the multipliers start.
+
     T is the fourth root of the mean state, on its support. Real data lies close to a few
     directions, and this spreads its ill-conditioning evenly over primal and dual.
     """
 
-    def __init__(self, margin: Margin, start: Array, slopes: Array) -> None:
+    def __init__(
+        self, margin: Margin, start: Array, slopes: Array, known: tuple[Array, Array] | None
+    ) -> None:
         self._margin = margin
         samples, classes = margin.samples, len(start)
         span, mean = samples.span(), samples.sums(samples.weights[:, None])[0]
@@ -89,6 +126,11 @@ class _Splitting:
         pull = np.linalg.norm(dagger(self._shrink) @ slopes @ self._shrink)
         self._effect_step = float((np.linalg.norm(effects) + 1e-2) / (pull + 1e-2))
         self._score_step = float(np.clip(margin.target, 0.01, 1))
+        if known is not None:
+            slack = dagger(self._shrink) @ (margin.majorant(known[0])[1] - known[1]) @ self._shrink
+            score_dual = self._roots * (known[0] - margin.own)
+            self._reference = self._halves = (effects, slack, scores, score_dual)
+            self._multipliers = -self._effect_step * score_dual
         self._restart()
 
     def _restart(self) -> None:

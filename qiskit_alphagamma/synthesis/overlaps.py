@@ -1,4 +1,7 @@
-"""A cheap upper estimate of the matrix of overlaps between samples."""
+"""A cheap upper estimate of the matrix of overlaps between samples.
+
+The symbols are those of "The margin objective" in docs/theory-synthesis.md.
+"""
 
 import numpy as np
 

@@ -1,4 +1,7 @@
-"""Measurements as arrays (K, r, r): repairing them, and bounding what any of them can reach."""
+"""Measurements as arrays (K, r, r): repairing them, and bounding what any of them can reach.
+
+The symbols are those of "Discrimination and its dual" in docs/theory-synthesis.md.
+"""
 
 from dataclasses import dataclass
 
@@ -56,6 +59,23 @@ def normalized(parts: Array) -> Array:
     return hermitian_part(root @ (parts + missing / len(parts)) @ root)
 
 
+def orthonormal(point: Array) -> tuple[Array, Array]:
+    """Q and L⁻¹ with `point` = Q L†, for orthonormal columns Q and a lower triangle L."""
+    from scipy.linalg import get_lapack_funcs
+
+    lower = np.linalg.cholesky(dagger(point) @ point)
+    inverse = get_lapack_funcs("trtri", [lower])(lower.T, overwrite_c=True)[0].T
+    return times_triangle(point, inverse, adjoint=True), inverse
+
+
+def times_triangle(rows: Array, lower: Array, *, adjoint: bool = False) -> Array:
+    """`rows` times the triangle `lower`, or its adjoint, in half the time of a full product."""
+    from scipy.linalg import get_blas_funcs
+
+    multiply = get_blas_funcs("trmm", [rows, lower])
+    return multiply(1.0, (lower.conj() if adjoint else lower).T, rows.T, trans_a=int(adjoint)).T
+
+
 def onto_simplex(rows: Array) -> Array:
     """The nearest distribution to each vector along the last axis."""
     descending = -np.sort(-rows, axis=-1)
@@ -100,7 +120,7 @@ def lifted(cores: Array, columns: Array, outside: Array) -> Array:
 
 
 def success(operators: Array, povm: Array) -> float:
-    """Σ_k Tr[A_k N_k]."""
+    """Σ_k Tr[A_k N_k], for the `operators` A_k and the `povm` N_k."""
     return float(np.vdot(operators, povm).real)
 
 

@@ -1,4 +1,7 @@
-"""Scores that a mixture of product measurements can give."""
+"""Scores that a mixture of product measurements can give.
+
+The symbols are those of "Product bases" in docs/theory-synthesis.md.
+"""
 
 from __future__ import annotations
 
@@ -23,6 +26,8 @@ class ProductScores(Scores):
 
     The steps take each basis's own share of the penalty, and leave out the terms between bases.
     """
+
+    offsets_lag = True
 
     def __init__(
         self,

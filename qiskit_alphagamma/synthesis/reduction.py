@@ -1,4 +1,7 @@
-"""The exact reduction: the feasible effects are M_k = f_k I + s N_k for any measurement {N_k}."""
+"""The exact reduction: the feasible effects are M_k = f_k I + s N_k for any measurement {N_k}.
+
+The symbols are those of "The reduction" in docs/theory-synthesis.md.
+"""
 
 from __future__ import annotations
 

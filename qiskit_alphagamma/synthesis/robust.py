@@ -29,8 +29,8 @@ from .synthesizer import Design
 # The default ridge is this times the variance of the states, over the number of samples.
 _RIDGE = 0.03
 _BATCH = 96
-# By default, there are enough epochs for both of these.
-_LEAST_EPOCHS, _LEAST_STEPS = 16, 72
+# By default, there are enough epochs for both of these. Long states get half as many steps.
+_LEAST_EPOCHS, _LEAST_STEPS, _LONG_STATE = 16, 72, 2**11
 _FINAL_ROUNDS = 3
 # The cross-entropy's curvature in the offsets is at most 1/2, so this rate never overshoots.
 _OFFSET_RATE, _OFFSET_STEPS = 2.0, 30
@@ -75,13 +75,17 @@ class RobustSynthesizer:
         del vectors
 
         batches = max(1, round(len(weights) / _BATCH))
-        epochs = options.epochs or max(_LEAST_EPOCHS, -(-_LEAST_STEPS // batches))
+        steps = _LEAST_STEPS if adversary.dim < _LONG_STATE else _LEAST_STEPS // 2
+        epochs = [options.epochs or max(_LEAST_EPOCHS, -(-steps // batches))]
         forms: list[Scores] = [SubspaceScores(count, variance, ridge, basis, populations[:rank])]
         if options.bases:
             shape = options.bases, count, adversary.dim
             forms.append(ProductScores(shape, variance, ridge, rng, real=is_real))
-        with progress_bar("fit", len(forms) * epochs * batches, options.progress) as bar:
-            found = [_descend(form, adversary, epochs, batches, rng, bar) for form in forms]
+            # The unrestricted fit is then only for the bound.
+            epochs.insert(0, -(-epochs[0] // 2))
+        with progress_bar("fit", sum(epochs) * batches, options.progress) as bar:
+            runs = zip(forms, epochs, strict=True)
+            found = [_descend(form, adversary, n, batches, rng, bar) for form, n in runs]
         self._scores, self._value = forms[-1], found[-1].value
         self._bound = robust_bound(adversary, found[0].attacks, basis, ridge)
         self._lowest = self._scores.lowest()
@@ -128,6 +132,8 @@ def _descend(
 ) -> _Descent:
     """Alternate between an attack on a batch of samples and a step of `scores` against it."""
     labels, weights = adversary.labels, adversary.weights
+    # A longer run takes shorter steps, so that its attacks and scores jump about less.
+    pace = min(1.0, (2 * _LEAST_STEPS / (epochs * batches)) ** 0.5)
     kept: deque[Attacks] = deque()
     for epoch in range(epochs):
         parts, order = [], rng.permutation(len(labels))
@@ -137,7 +143,7 @@ def _descend(
             parts.append((points, slopes))
             shares = weights[rows, None] * (len(labels) / len(rows))
             pull = (shares * slopes).sum(axis=0)
-            rate = falling_rate(epoch * batches + number, epochs * batches)
+            rate = pace * falling_rate(epoch * batches + number, epochs * batches)
             centred = shares * (slopes - pull / shares.sum())
             coefficients = np.column_stack([centred, shares / shares.sum()])
             scores.descend(adversary.sums(points, coefficients), rate)
@@ -150,16 +156,18 @@ def _descend(
 
 
 def _finish(scores: Scores, adversary: Adversary, batches: int) -> float:
-    """Fit the offsets to all samples at once, and return the objective under a longer attack."""
+    """The objective under a longer attack, once any lagging offsets are fitted to all samples."""
     labels, weights = adversary.labels, adversary.weights
 
     def attacked(effects: Effects, rounds: int) -> Array:
         groups = np.array_split(np.arange(len(labels)), batches)
         return np.concatenate([adversary.attack(effects, rows, rounds)[1] for rows in groups])
 
-    values = attacked(scores.rough_effects(), 1) - scores.offsets
-    for _ in range(_OFFSET_STEPS):
-        scores.offsets -= _OFFSET_RATE * weights @ cross_entropy(values + scores.offsets, labels)[1]
+    if scores.offsets_lag:
+        values = attacked(scores.rough_effects(), 1) - scores.offsets
+        for _ in range(_OFFSET_STEPS):
+            slopes = cross_entropy(values + scores.offsets, labels)[1]
+            scores.offsets -= _OFFSET_RATE * weights @ slopes
     attacked(scores.rough_effects(), _FINAL_ROUNDS)
     losses = cross_entropy(attacked(scores.effects(), 0), labels)[0]
     return -float(weights @ losses) - scores.ridge * scores.penalty()

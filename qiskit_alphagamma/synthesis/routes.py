@@ -1,4 +1,7 @@
-"""The routes for problems that do not reduce to one measurement of the classes."""
+"""The routes for problems that do not reduce to one measurement of the classes.
+
+The symbols are those of "Where the reduction fails" in docs/theory-synthesis.md.
+"""
 
 from __future__ import annotations
 

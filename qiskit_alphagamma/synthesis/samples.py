@@ -1,4 +1,7 @@
-"""What a fit keeps of its data, and the margin objective on it."""
+"""What a fit keeps of its data, and the margin objective on it.
+
+The symbols are those of "The margin objective" in docs/theory-synthesis.md.
+"""
 
 from __future__ import annotations
 
@@ -7,9 +10,10 @@ from functools import cached_property
 
 import numpy as np
 
-from ..operators.arrays import Array, chunks, dagger
+from ..operators.arrays import Array, chunks, dagger, one_hot, qubit_count
 from ..operators.dense import DenseEffects
 from ..operators.effects import Effects
+from ..operators.limits import require_dense
 from ..operators.low_rank import LowRankEffects
 from ..operators.states import weighted_sums
 from .povm import contested, lifted, support
@@ -17,8 +21,14 @@ from .povm import contested, lifted, support
 
 def class_sums(states: Array, labels: Array, weights: Array, num_classes: int) -> Array:
     """The operators A_k = Σ_{i in class k} w_i ρ_i, shape (K, d, d)."""
-    members = (labels == k for k in range(num_classes))
-    return np.concatenate([weighted_sums(states[rows], weights[rows, None]) for rows in members])
+    if states.ndim == 3:
+        return weighted_sums(states, weights[:, None] * one_hot(labels, num_classes))
+    require_dense(qubit_count(states.shape[1]), "Summing states")
+    sums = np.empty((num_classes, states.shape[1], states.shape[1]), states.dtype)
+    for k, total in enumerate(sums):
+        rows = states[labels == k] * np.sqrt(weights[labels == k, None])
+        np.matmul(rows.T, rows.conj(), out=total)
+    return sums
 
 
 @dataclass(frozen=True, eq=False)
@@ -126,4 +136,7 @@ class Margin:
         """
         weights = self.samples.weights
         constant = self.target - float(weights @ np.vecdot(rivals, self.thresholds))
-        return constant, self.samples.sums(weights[:, None] * (self.own - rivals))
+        # Most samples have one rival or none.
+        states, columns = self.samples.states, (weights[:, None] * (self.own - rivals)).T
+        sums = [weighted_sums(states[c != 0], c[c != 0, None]) for c in columns]
+        return constant, np.concatenate(sums)

@@ -34,6 +34,9 @@ class Scores(ABC):
     independent. `variance` is that of the states, and `ridge` the weight of the `penalty`.
     """
 
+    #: Whether the offsets follow the W_k only roughly.
+    offsets_lag = False
+
     def __init__(self, num_classes: int, variance: float, ridge: float) -> None:
         self.offsets, self.ridge = np.zeros(num_classes), ridge
         self._stride = _STRIDE / np.sqrt(variance)

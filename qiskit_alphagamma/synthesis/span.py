@@ -1,8 +1,11 @@
-"""An orthonormal basis for a few long vectors, in about the time of their Gram matrix."""
+"""An orthonormal basis for a few long vectors, in about the time of their Gram matrix.
+
+The symbols are those of "Off the span" in docs/theory-synthesis.md.
+"""
 
 import numpy as np
 
-from ..operators.arrays import Array, chunks, dagger
+from ..operators.arrays import Array, chunks, dagger, one_hot
 
 # One Cholesky step leaves an error of about 1e-15 over the Gram matrix's least eigenvalue.
 _WELL_CONDITIONED = 0.02
@@ -21,6 +24,11 @@ def orthonormal_span(vectors: Array, *, overwrite: bool = False) -> tuple[Array,
     from scipy.linalg import get_blas_funcs
 
     rows = np.ascontiguousarray(vectors)
+    if len(used := np.flatnonzero(rows[0])) <= len(rows):
+        used = np.flatnonzero(rows.any(axis=0))
+    if len(used) <= len(rows):
+        # Padding and blank pixels leave no more entries in use than there are vectors.
+        return one_hot(used, rows.shape[1]).astype(rows.dtype), rows[:, used]
     update, multiply = get_blas_funcs(
         ("herk" if rows.dtype.kind == "c" else "syrk", "trmm"), [rows]
     )

@@ -1,4 +1,7 @@
-"""The optimal channel for any α and γ, by the cheapest route that is exact."""
+"""The optimal channel for any α and γ, by the cheapest route that is exact.
+
+The symbols are those of "The reduction" in docs/theory-synthesis.md.
+"""
 
 from __future__ import annotations
 
@@ -47,8 +50,11 @@ class Synthesizer:
     does not depend on α and γ is solved once.
     """
 
-    def __init__(self, downstream: Downstream, data: FittingData, radius: float | None) -> None:
+    def __init__(
+        self, downstream: Downstream, data: FittingData, radius: float | None, progress: bool
+    ) -> None:
         self._downstream, self._data, self._radius = downstream, data, radius
+        self._progress = progress
         self._uniform = np.full(downstream.num_classes, 1 / downstream.num_classes)
         self._level_margin: Solution | None = None
 
@@ -85,7 +91,7 @@ class Synthesizer:
 
     @cached_property
     def _discrimination(self) -> Solution:
-        return discriminate(self._data.operators)
+        return discriminate(self._data.operators, progress=self._progress)
 
     @cached_property
     def _reduced_radius(self) -> float | None:
@@ -132,9 +138,11 @@ class Synthesizer:
         margin = Margin(samples, 2 * self._reduced_radius, reduction.offsets)
         start = self._discrimination.point
         if margin.offsets.any():
-            return maximize_margin(margin, start, TARGET_GAP / reduction.spread)
+            return maximize_margin(
+                margin, start, TARGET_GAP / reduction.spread, progress=self._progress
+            )
         if self._level_margin is None:
-            self._level_margin = maximize_margin(margin, start)
+            self._level_margin = maximize_margin(margin, start, progress=self._progress)
         return self._level_margin
 
 

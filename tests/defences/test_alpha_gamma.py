@@ -12,7 +12,6 @@ from qiskit_aer.noise import QuantumError, ReadoutError
 import qiskit_alphagamma as ag
 from qiskit_alphagamma.defences.alpha_gamma import fit_of, fitted_channel, from_fit
 from qiskit_alphagamma.defences.channel_fitting import ChannelFitter
-from qiskit_alphagamma.synthesis import conic, discrimination, margin, synthesizer
 from tests.oracles.choi_sdp import objective_of
 from tests.oracles.random_objects import povm, pure_states
 from tests.synthesis.cases import layered, random_case
@@ -62,13 +61,13 @@ def test_a_fitter_gives_what_the_constructor_gives(rng, width, kind, equal_floor
         np.testing.assert_array_equal(*(case.clf.with_noise(c).predict_proba(case.X) for c in pair))
 
 
-def test_a_fitter_solves_the_measurement_once(rng, monkeypatch):
+def test_a_fitter_shows_its_progress_and_solves_the_measurement_once(rng, slow_clock, capsys):
     case = random_case(rng, 2, 3)
-    fitter = ChannelFitter(case.clf, case.X, case.y, objective="margin")
+    fitter = ChannelFitter(case.clf, case.X, case.y, objective="margin", trace_radius=0.2)
     first = fitter.fit(1, 0)
-    monkeypatch.delattr(synthesizer, "discriminate")
-    monkeypatch.delattr(synthesizer, "maximize_margin")
+    assert "gap" in capsys.readouterr().err
     assert fitter.fit(0.9, 0.2).objective_value == pytest.approx(0.4 * first.objective_value)
+    assert not capsys.readouterr().err
 
 
 @pytest.mark.parametrize("objective", ["probability", "margin"])
@@ -202,48 +201,41 @@ def test_the_default_radius_is_half_the_median(rng):
     assert case.fit(objective="margin", **options).trace_radius == pytest.approx(median / 2)
 
 
-@pytest.mark.parametrize("route", ["discrimination", "margin", "sdp", "outcomes"])
-def test_a_stall_gives_a_feasible_channel_its_true_gap_and_a_warning(rng, monkeypatch, route):
-    kind = {"sdp": "povm", "outcomes": "misread"}.get(route, "projective")
+@pytest.mark.parametrize("objective", ["probability", "margin"])
+@pytest.mark.parametrize("kind", ["projective", "povm", "misread"])
+def test_a_stall_gives_a_feasible_channel_its_true_gap_and_a_warning(
+    rng, monkeypatch, kind, objective
+):
     case = random_case(rng, 2, 3, kind, count=11)
-    options = {"alpha": 1, "gamma": 0.25 if route == "sdp" else 0.03}
-    if route == "margin":
-        options |= {"objective": "margin", "trace_radius": 0.2}
-    optimum = case.fit(**options).objective_value
-    monkeypatch.setitem(conic.SOLVERS, "SCS", {"max_iters": 20})
-    monkeypatch.setattr(conic, "_MAX_INTERIOR_DIM", 0)
-    monkeypatch.setattr(margin, "_MAX_CHECKS", 1)
-    for name in "_STEPS_PER_CHECK", "_MAX_POWER_CHECKS", "_MAX_SPLITTING_CHECKS":
-        monkeypatch.setattr(discrimination, name, 1)
-    with pytest.warns(RuntimeWarning, match="stalled"):
-        channel = case.fit(**options)
-    case.check(channel, 2 * 0.91 * 0.2 if route == "margin" else None)
-    assert 1e-6 < optimum - channel.objective_value <= channel.duality_gap
+    options = {"alpha": 1, "gamma": 0.25, "objective": objective}
+    options |= {"trace_radius": 0.2} if objective == "margin" else {}
+    optimum, solve = case.fit(**options), cvxpy.Problem.solve
 
+    def cut_short(problem, **settings):
+        return solve(problem, **settings | {"max_iters": 20})
 
-def test_a_large_margin_problem_stops_when_its_work_is_spent(rng, monkeypatch):
-    case = random_case(rng, 2, 3, count=11)
-    monkeypatch.setattr(margin, "_MAX_WORK", 1)
-    monkeypatch.setattr(margin, "_MIN_CHECKS", 1)
+    monkeypatch.setattr(cvxpy.Problem, "solve", cut_short)
     with pytest.warns(RuntimeWarning, match="stalled"):
-        case.fit(alpha=1, gamma=0.03, objective="margin", trace_radius=0.2)
+        channel = case.fit(**options, solver="SCS")
+    case.check(channel, 2 * 0.25 * 0.2 if objective == "margin" else None)
+    assert 1e-6 < optimum.objective_value - channel.objective_value <= channel.duality_gap
 
 
 def test_auto_goes_on_where_the_interior_point_method_fails(rng, monkeypatch):
     case = random_case(rng, 1, 3, "povm")
     optimum, solve = case.fit(alpha=0.9, gamma=0, equal_floors=False), cvxpy.Problem.solve
-    refused = []
+    tried = []
 
-    def without_clarabel(problem, solver, **settings):
+    def slow_at_first(problem, solver, **settings):
+        tried.append(solver)
         if solver == "CLARABEL":
-            refused.append(solver)
             raise cvxpy.SolverError
-        return solve(problem, solver=solver, **settings)
+        cut = {} if "CLARABEL" in tried else {"max_iters": 5}
+        return solve(problem, solver=solver, **settings | cut)
 
-    monkeypatch.setattr(cvxpy.Problem, "solve", without_clarabel)
-    monkeypatch.setattr(conic, "_PATIENCE", 5)
+    monkeypatch.setattr(cvxpy.Problem, "solve", slow_at_first)
     channel = case.fit(alpha=0.9, gamma=0, equal_floors=False)
-    assert refused
+    assert "CLARABEL" in tried
     assert channel.objective_value == pytest.approx(optimum.objective_value, abs=1e-6)
 
 

@@ -4,7 +4,6 @@ from hypothesis import given
 from hypothesis import strategies as st
 from sklearn.datasets import load_digits
 
-from qiskit_alphagamma.synthesis import discrimination
 from qiskit_alphagamma.synthesis.discrimination import discriminate
 from qiskit_alphagamma.synthesis.povm import success_bound
 from tests.oracles.random_objects import generators, ginibre, mixed_states, povm, pure_states
@@ -33,12 +32,31 @@ def test_clustered_states(rng, classes, dim, exponent):
     check_solved(groups.swapaxes(1, 2) @ groups.conj())
 
 
-def test_the_fallback_reaches_the_same_optimum(rng, monkeypatch):
-    operators = mixed_states(rng, 4, 6, rank=3) / 4
-    expected = check_solved(operators).value
-    monkeypatch.setattr(discrimination, "_MAX_POWER_CHECKS", 1)
-    monkeypatch.setattr(discrimination, "_STEPS_PER_CHECK", 2)
-    assert check_solved(operators).value == pytest.approx(expected, abs=1e-6)
+@pytest.mark.parametrize("real", [False, True])
+@pytest.mark.parametrize(("classes", "dim", "rank"), [(4, 6, 3), (3, 40, 9), (5, 30, 30)])
+def test_many_dimensions_give_the_optimum_of_few(rng, classes, dim, rank, real):
+    operators = (
+        mixed_states(rng, classes, dim, rank=rank) * rng.dirichlet([3] * classes)[:, None, None]
+    )
+    turn = ginibre(rng, 64, dim)
+    operators, turn = (operators.real, turn.real) if real else (operators, turn)
+    isometry = np.linalg.qr(turn)[0]
+    few, many = check_solved(operators), check_solved(isometry @ operators @ isometry.conj().T)
+    assert few.value <= many.bound + 1e-13
+    assert many.value <= few.bound + 1e-13
+
+
+@pytest.mark.parametrize("distance", [0, 1e-9, 1e-6, 1e-3])
+def test_nearly_equal_classes_in_many_dimensions(rng, distance):
+    states = pure_states(rng, 20, 50) + distance * pure_states(rng, 60, 50).reshape(3, 20, 50)
+    check_solved(states.swapaxes(1, 2) @ states.conj() / np.sum(abs(states) ** 2))
+
+
+def test_a_class_without_weight_in_many_dimensions(rng):
+    operators = mixed_states(rng, 3, 50, rank=30) / 2
+    operators[1] = 0
+    helstrom = (1 + abs(np.linalg.eigvalsh(operators[0] - operators[2])).sum()) / 2
+    assert check_solved(operators).value == pytest.approx(helstrom, abs=1e-6)
 
 
 def test_ten_digits():

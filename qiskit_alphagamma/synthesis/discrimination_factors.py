@@ -1,0 +1,172 @@
+"""Discrimination in many dimensions, with no large eigendecomposition in its loop.
+
+With A_k = V_k† V_k, the best effects are N_k = U_k† U_k for U_k = C_k V_k Y⁻¹, where the C_k are
+small and Y² = Σ_k V_k† C_k† C_k V_k. See "Many dimensions" in docs/theory-synthesis.md.
+"""
+
+from __future__ import annotations
+
+from contextlib import suppress
+from typing import Any
+
+import numpy as np
+
+from ..operators.arrays import Array, dagger, intensities, with_precision
+from .acceleration import Anderson
+from .povm import TARGET_GAP, Solution, hermitian_part, orthonormal
+
+# The first steps find Y exactly, after which it stays nearly diagonal in that eigenbasis.
+_EXACT_STEPS = 2
+_MAX_STEPS, _STEPS_PER_CHECK = 200, 3
+# The gap is checked once a step changes the C_k by less than this share.
+_CHECK_BELOW = 2.5e-5
+# So many checks are made before the steps go from single to double precision.
+_SINGLE_CHECKS = 4
+# Eigenvalues of the mean state below this share of the largest are rounding error.
+_NULL = 1e-15
+# Y is raised by this much more than is needed to first order.
+_SAFETY = 1.05
+
+
+def discriminate_factors(operators: Array, bar: Any) -> Solution | None:
+    """The best measurement; None where the problem is too ill-conditioned for this method."""
+    with suppress(np.linalg.LinAlgError), np.errstate(all="ignore"):
+        search, near = _Search(operators), 0
+        for _ in range(_MAX_STEPS):
+            change = search.step()
+            bar.update()
+            if not change < 1:
+                break
+            near += bool(near or change < _CHECK_BELOW)
+            if near % _STEPS_PER_CHECK == 1 and (solution := search.solution()):
+                return solution
+            if near == 1 + _STEPS_PER_CHECK * (_SINGLE_CHECKS - 1):
+                search.set_precision(np.float64)
+    return None
+
+
+def _factor(operator: Array) -> Array:
+    """Rows V, as few as the rank, with V†V = `operator` up to a rest of rounding size."""
+    from scipy.linalg import get_lapack_funcs
+
+    upper, pivots, rank, _ = get_lapack_funcs("pstrf", [operator])(operator.T)
+    return np.triu(upper[:rank])[:, np.argsort(pivots)].conj()
+
+
+class _Search:
+    """The V_k stacked as `_rows`, the C_k as `_mixers` and Y as `_dual`.
+
+    All are in the coordinates of the columns `_basis`, which leave out `_null`.
+    """
+
+    def __init__(self, operators: Array) -> None:
+        factors = [_factor(operator) for operator in operators]
+        self._ends = np.cumsum([len(rows) for rows in factors])[:-1]
+        whole = np.concatenate(factors)
+        values, columns = np.linalg.eigh(dagger(whole) @ whole)
+        kept = values > _NULL * values[-1]
+        self._basis, self._null = columns[:, kept], columns[:, ~kept]
+        # What the factors and the basis leave out is added to the bound.
+        self._unfactored = abs(np.einsum("kaa->", operators).real - intensities(whole).sum())
+        self._off_basis = np.sqrt(self._null.shape[1]) * np.linalg.norm(whole @ self._null)
+
+        self._rows, diagonal = whole @ self._basis, np.sqrt(values[kept])
+        self._mixers = [np.eye(len(rows)) for rows in factors]
+        for _ in range(_EXACT_STEPS):
+            blocks = self._split(self._rows / np.sqrt(diagonal))
+            self._mixers = [c @ (v @ dagger(v)) for c, v in zip(self._mixers, blocks, strict=True)]
+            stacked = self._mixed(self._rows)
+            values, columns = np.linalg.eigh(dagger(stacked) @ stacked)
+            self._basis, self._rows = self._basis @ columns, self._rows @ columns
+            diagonal = np.sqrt(np.maximum(values, _NULL * values[-1]))
+        self._dual = np.diag(diagonal).astype(whole.dtype)
+        diagonal = diagonal.astype(np.float32)
+        self._lyapunov = 1 / (diagonal[:, None] + diagonal)
+        self._units = np.sqrt(np.outer(diagonal, diagonal))
+        self.set_precision(np.float32)
+
+    def set_precision(self, precision: type) -> None:
+        self._precision, self._working = precision, with_precision(self._rows, precision)
+        self._mixers = [with_precision(mixer, precision) for mixer in self._mixers]
+        self._dual = with_precision(self._dual, precision)
+        self._point = self._joined()
+        self._anderson = Anderson(len(self._point), memory=5, dtype=precision)
+
+    def _split(self, rows: Array) -> list[Array]:
+        return np.split(rows, self._ends)
+
+    def _mixed(self, rows: Array) -> Array:
+        return np.concatenate([c @ v for c, v in zip(self._mixers, self._split(rows), strict=True)])
+
+    def _overlaps(self, rows: Array, dual: Array) -> list[Array]:
+        """B_k = V_k Y⁻¹ V_k†. Y is above A_k just if B_k is below the identity."""
+        from scipy.linalg import cholesky, get_blas_funcs
+
+        upper = cholesky(dual.T, check_finite=False)
+        solved = get_blas_funcs("trsm", [upper, rows])(1.0, upper, dagger(rows), trans_a=1)
+        return [v.conj() @ v.T for v in self._split(solved.T)]
+
+    def _joined(self) -> Array:
+        """The iterate as one real vector, in which all directions of Y count alike."""
+        parts = [*self._mixers, self._dual / self._units]
+        return np.concatenate(parts, axis=None).view(self._precision)
+
+    def step(self) -> float:
+        """Take a step of the C_k, and one of Newton's towards their Y. Give the relative change."""
+        before, overlaps = self._mixers, self._overlaps(self._working, self._dual)
+        self._mixers = [c @ b for c, b in zip(before, overlaps, strict=True)]
+        stacked = self._mixed(self._working)
+        missing = dagger(stacked) @ stacked
+        missing -= dagger(self._dual) @ self._dual
+        missing *= self._lyapunov
+        self._dual = missing + self._dual
+        old, new = (np.concatenate(mixers, axis=None) for mixers in (before, self._mixers))
+        self._point = self._anderson.propose(self._point, self._joined())
+        ends = np.cumsum([mixer.size for mixer in before])
+        *mixers, dual = np.split(self._point.view(self._dual.dtype), ends)
+        self._mixers = [flat.reshape(c.shape) for flat, c in zip(mixers, before, strict=True)]
+        self._dual = dual.reshape(self._dual.shape) * self._units
+        return float(np.linalg.norm(new - old) / np.linalg.norm(old))
+
+    def solution(self) -> Solution | None:
+        """The measurement and its bound, if they are within the target gap."""
+        from scipy.linalg import cho_factor, cho_solve
+
+        dual = hermitian_part(with_precision(self._dual, np.float64))
+        solved = dagger(cho_solve(cho_factor(dual), dagger(self._rows), check_finite=False))
+        blocks = self._split(self._rows)
+        raising = np.concatenate(list(map(_raising, blocks, self._split(solved))))
+        if intensities(raising).sum() > TARGET_GAP:
+            return None
+        factors = orthonormal(self._mixed(solved))[0]
+        pairs = zip(self._split(factors), blocks, strict=True)
+        value = sum(float(intensities(u @ dagger(v)).sum()) for u, v in pairs)
+        bound = self._bound(dual + dagger(raising) @ raising)
+        if not bound - value <= TARGET_GAP:
+            return None
+        povm = np.empty((len(blocks), len(self._basis), len(self._basis)), factors.dtype)
+        for effect, rows in zip(povm, self._split(factors @ dagger(self._basis)), strict=True):
+            rows = np.concatenate([rows, dagger(self._null) / np.sqrt(len(blocks))])
+            np.matmul(dagger(rows), rows, out=effect)
+        return Solution(povm, value, bound)
+
+    def _bound(self, dual: Array) -> float:
+        """A bound on the optimum from any positive definite Y.
+
+        Adding V_k† (I − B_k⁻¹)₊ V_k for each k takes Y above all A_k, if it is not there yet.
+        """
+        inside = np.trace(dual).real
+        for v, b in zip(self._split(self._rows), self._overlaps(self._rows, dual), strict=True):
+            values, columns = np.linalg.eigh(b)
+            inside += (1 - 1 / np.maximum(values, 1)) @ intensities(dagger(columns) @ v).sum(axis=1)
+        return float((np.sqrt(inside) + self._off_basis) ** 2 + self._unfactored)
+
+
+def _raising(block: Array, solved: Array) -> Array:
+    """Rows R such that adding R†R to Y takes the eigenvalues of B_k above 1 down to it.
+
+    `block` is V_k, and `solved` is V_k Y⁻¹. To first order, the other eigenvalues stay.
+    """
+    values, columns = np.linalg.eigh(solved @ dagger(block))
+    excess = columns[:, values > 1] * np.sqrt(_SAFETY * (values[values > 1] - 1))
+    return dagger(np.linalg.solve(solved @ dagger(solved), excess)) @ solved
