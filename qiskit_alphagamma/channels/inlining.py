@@ -9,18 +9,20 @@ in, so the move is made as each run starts.
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from functools import cache
 from typing import Any
 
 from qiskit import QuantumCircuit
-from qiskit.circuit import Gate
+from qiskit.circuit import CircuitInstruction, Gate
 from qiskit.circuit.library import IGate
 from qiskit_aer.noise import NoiseModel, QuantumError
 
 from ..aer_private import quantum_error_for, quantum_errors, with_errors
 from ..classifiers.noise import StagedNoise
+from ..operators.arrays import Qubits
 from ..operators.stages import LocalChannel
-from ..simulation.flattening import operations
+from ..simulation.flattening import expansion, has_open_controls, noise_key, operations
 from ..simulation.superoperators import superoperator
 from .mixtures import BRANCH_LABEL, kraus_circuit, short_kraus_circuit
 
@@ -53,9 +55,9 @@ def inline_wide_errors(
 
     inlined = [circuit.copy_empty_like() for circuit in circuits]
     for circuit, target in zip(circuits, inlined, strict=True):
-        for item, (operation, qubits) in zip(circuit.data, operations(circuit), strict=True):
+        for item, qubits in _as_aer_runs(circuit):
             target.append(item, copy=False)
-            error = quantum_error_for(model, _key(operation), qubits)
+            error = quantum_error_for(model, _key(item.operation), qubits)
             if error is not None and error.id in wide:
                 target.compose(block(error.id), qubits[: error.num_qubits], inplace=True)
     # An idle error, unlike none, leaves Aer's automatic choice of method as it was.
@@ -68,8 +70,19 @@ def _contents(error: Any) -> list[Any]:
     return [item for circuit in circuits for item in circuit.data]
 
 
+def _as_aer_runs(circuit: QuantumCircuit) -> Iterator[tuple[CircuitInstruction, Qubits]]:
+    """Each instruction and its qubits. The error of open controls falls between their X gates."""
+    for item, (operation, qubits) in zip(circuit.data, operations(circuit), strict=True):
+        if has_open_controls(operation):
+            for gate, wires in operations(expansion(operation), qubits):
+                yield CircuitInstruction(gate, [circuit.qubits[wire] for wire in wires]), wires
+        else:
+            yield item, qubits
+
+
 def _key(operation: Any) -> str:
-    """The name under which Aer looks up the errors of an instruction on three qubits or more."""
-    if operation.label and (isinstance(operation, Gate) or operation.name == "qerror_loc"):
-        return str(operation.label)
-    return "" if operation.name == "barrier" else str(operation.name).partition("_o")[0]
+    """`noise_key`, for the instructions on three qubits or more to which Aer gives errors."""
+    if not isinstance(operation, Gate) and operation.name not in ("qerror_loc", "initialize"):
+        return ""
+    # A controlled swap is the one gate that can still have an open control in its name.
+    return noise_key(operation) if operation.label else noise_key(operation).partition("_o")[0]

@@ -94,13 +94,13 @@ def noise_key(operation: Any) -> str:
     """The name under which Aer looks `operation` up in a noise model; empty if it does not."""
     if operation.name == "pauli":
         return str(operation.params[0])
-    if _has_open_controls(operation):
+    if has_open_controls(operation):
         return str(operation.label or "")
     label = None if operation.name in _KNOWN_BY_NAME else getattr(operation, "label", None)
     return str(label or operation.name)
 
 
-def _has_open_controls(operation: Any) -> bool:
+def has_open_controls(operation: Any) -> bool:
     """Whether Aer runs `operation` with closed controls, between X gates."""
     name, is_open, _ = operation.name.partition("_o")
     return (
@@ -116,7 +116,7 @@ def is_block(operation: Any) -> bool:
 
     Qiskit's own gates are not blocks: Aer runs them whole, or else the transpiler picks the gates.
     """
-    if _has_open_controls(operation) or operation.name == "quantum_channel":
+    if has_open_controls(operation) or operation.name == "quantum_channel":
         return True
     return not (
         operation.name in (COMPOSITE, *AMPLITUDE_NAMES, *NATIVE_GATES)
@@ -185,7 +185,7 @@ def expansion(operation: Any) -> QuantumCircuit:
         return evolution_circuit(operation)
     if isinstance(operation, HamiltonianGate):
         return matrix_evolution(*operation.params)
-    if _has_open_controls(operation):
+    if has_open_controls(operation):
         return _between_x_gates(operation)
     circuit = QuantumCircuit(operation.num_qubits)
     if operation.name == "quantum_channel":

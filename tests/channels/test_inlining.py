@@ -4,12 +4,19 @@ import numpy as np
 import pytest
 from qiskit import QuantumCircuit
 from qiskit.circuit import Parameter
-from qiskit.circuit.library import CCXGate
-from qiskit.quantum_info import DensityMatrix, Statevector
+from qiskit.circuit.library import CCXGate, DiagonalGate, PauliGate
+from qiskit.quantum_info import DensityMatrix, Kraus, Statevector
 from qiskit_aer import AerSimulator
-from qiskit_aer.noise import NoiseModel, amplitude_damping_error, depolarizing_error
+from qiskit_aer.noise import (
+    NoiseModel,
+    PauliLindbladError,
+    QuantumError,
+    amplitude_damping_error,
+    depolarizing_error,
+)
 
 import qiskit_alphagamma as ag
+from qiskit_alphagamma.channels.inlining import inline_wide_errors
 from tests.channels.stages import image
 from tests.channels.test_staged_error import METHODS, model_with, random_error, swapping_circuit
 from tests.oracles.aer import assert_drawn_from, count_array, final_state
@@ -116,3 +123,43 @@ def test_a_marker_in_a_branch_fires_only_there(rng):
     simulator = GuardedSimulator(noise_model=model_with(error), seed_simulator=0)
     counts = simulator.run(circuit, shots=600).result().get_counts()
     assert_drawn_from(count_array(counts, 16), np.r_[np.eye(8)[0], fired] / 2)
+
+
+def labelled_diagonal():
+    gate = DiagonalGate(np.exp(1j * np.arange(8)))
+    gate.label = "named"
+    return gate
+
+
+@pytest.mark.parametrize(
+    ("operation", "key"),
+    [
+        (PauliGate("XYZ"), "XYZ"),
+        (PauliGate("XYZ"), "pauli"),
+        (labelled_diagonal(), "diagonal"),
+        (labelled_diagonal(), "named"),
+        (CCXGate(ctrl_state=1), "ccx"),
+        (Kraus(np.eye(8)).to_instruction(), "kraus"),
+    ],
+)
+def test_an_error_fires_where_aer_would_fire_its_own(rng, operation, key):
+    ours, circuit, states = random_error(rng, "dense", 3), swapping_circuit(rng, 3), []
+    circuit.append(operation, [2, 0, 1])
+    circuit.save_density_matrix()
+    for error in (ours, QuantumError(ours.to_quantumchannel())):
+        model = NoiseModel()
+        model.add_all_qubit_quantum_error(error, key)
+        simulator = AerSimulator(method="density_matrix", noise_model=model, fusion_enable=False)
+        states.append(simulator.run(circuit).result().data()["density_matrix"].data)
+    np.testing.assert_allclose(*states, atol=1e-7)
+
+
+def test_a_run_without_a_wide_channel_of_ours_is_left_alone(rng):
+    circuits, model = [swapping_circuit(rng, 3)], NoiseModel()
+    model.add_all_qubit_quantum_error(depolarizing_error(0.3, 3), "ccx")
+    model.add_all_qubit_quantum_error(amplitude_damping_error(0.5), "h")
+    model.add_all_qubit_quantum_error(PauliLindbladError(["XYZ"], [0.1]), "cswap")
+    model.add_all_qubit_quantum_error(random_error(rng, "dense", 2), "cx")
+    same_circuits, same_model = inline_wide_errors(circuits, model)
+    assert same_circuits is circuits
+    assert same_model is model
