@@ -264,3 +264,12 @@ def test_mistakes():
         imported(qml.noise.insert(on(function, "default.mixed"), qml.BitFlip, 0.1), 1, **options)
     with pytest.raises(ValueError, match="submit jobs"):
         imported(on(function, "null.qubit"), 1, **options)
+
+
+def test_a_wide_observable_is_refused_before_it_becomes_a_matrix():
+    def circuit(inputs):
+        qml.AngleEmbedding(inputs, range(20))
+        return qml.expval(qml.Projector([0] * 20, range(20)))
+
+    with pytest.raises(ValueError, match=r"20 qubits.*limit is 12"):
+        imported(on(circuit), 20, weights={})

@@ -8,13 +8,11 @@ from typing import Any
 import numpy as np
 import pennylane as qml
 from qiskit import QuantumCircuit
-from qiskit.circuit.library import (
-    PauliEvolutionGate,
-    StatePreparation,
-    get_standard_gate_name_mapping,
-)
+from qiskit.circuit.library import PauliEvolutionGate, StatePreparation
 from qiskit.quantum_info import Kraus, SparsePauliOp
 
+from ...operators.limits import require_dense
+from ...simulation.flattening import standard_classes
 from .symbols import is_symbolic, plain
 
 # Gates that are equal in both, with their phase and the order of their qubits and parameters.
@@ -26,7 +24,6 @@ _STANDARD = {
     **{"CRX": "crx", "CRY": "cry", "CRZ": "crz", "ControlledPhaseShift": "cp"},
     **{"IsingXX": "rxx", "IsingYY": "ryy", "IsingZZ": "rzz", "Toffoli": "ccx", "CSWAP": "cswap"},
 }
-_CLASSES = {name: gate.base_class for name, gate in get_standard_gate_name_mapping().items()}
 _IDLE = "Identity", "Barrier", "Snapshot", "WireCut"
 
 
@@ -37,7 +34,7 @@ def append(circuit: QuantumCircuit, operation: Any, qubit_of: Mapping[Any, int])
     if name in _IDLE:
         return
     if name in _STANDARD:
-        circuit.append(_CLASSES[_STANDARD[name]](*map(plain, operation.data)), qubits)
+        circuit.append(standard_classes()[_STANDARD[name]](*map(plain, operation.data)), qubits)
     elif name == "GlobalPhase":
         circuit.global_phase -= plain(operation.data[0])
     elif isinstance(operation, qml.ops.Adjoint):
@@ -69,6 +66,7 @@ def pauli_sum(observable: Any, wires: Sequence[Any]) -> SparsePauliOp:
     """`observable`, with `wires[i]` as qubit i."""
     if observable.pauli_rep is None:
         own = list(observable.wires)
+        require_dense(len(own), f"The observable {observable.name}", "Write it in Paulis.")
         matrix = _numbers(qml.matrix(observable, wire_order=own[::-1]), 2 ** len(own))
         local = SparsePauliOp.from_operator(matrix, atol=1e-15, rtol=1e-15)
         return local.apply_layout([wires.index(wire) for wire in own], len(wires))
