@@ -12,7 +12,7 @@ from qiskit.circuit import Gate, Parameter, ParameterVector
 from qiskit.circuit.library import StatePreparation
 
 from ..arguments import check_integer
-from ..operators.arrays import Array, chunks, qubit_count, real_dot
+from ..operators.arrays import Array, chunks, directions_of, lengths, qubit_count, real_dot
 from ..operators.dense import DenseEffects
 from ..operators.effects import Effects, Pullback
 from ..operators.limits import MAX_PARAMETERS, require_dense
@@ -87,7 +87,7 @@ class AmplitudeEncoding(Encoding):
         self.is_noisy = program.is_noisy
 
     def under(self, devices: Sequence[DeviceNoise]) -> AmplitudeEncoding:
-        return AmplitudeEncoding(self.circuit, self.features, devices) if devices else self
+        return type(self)(self.circuit, self.features, devices) if devices else self
 
     def as_gates(self) -> Encoding:
         # A subclass may load other states than its circuit says.
@@ -110,12 +110,12 @@ class AmplitudeEncoding(Encoding):
         return states
 
     def load(self, inputs: Array, weights: Array) -> Array:
-        return self.embed(inputs / np.sqrt(real_dot(inputs, inputs))[:, None])
+        return self.embed(directions_of(inputs))
 
     def feature_gradient(
         self, inputs: Array, weights: Array, states: Array, cotangents: Array
     ) -> Array:
-        inverse_norms = 1 / np.sqrt(real_dot(inputs, inputs))[:, None]
+        inverse_norms = 1 / lengths(inputs)[:, None]
         return _normalisation_gradient(
             inputs * inverse_norms, inverse_norms, cotangents[:, self.positions].real
         )

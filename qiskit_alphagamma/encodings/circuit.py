@@ -68,7 +68,7 @@ class CircuitEncoding(Encoding):
     def under(self, devices: Sequence[DeviceNoise]) -> CircuitEncoding:
         if not devices:
             return self
-        return CircuitEncoding(self.circuit, self.features, self._weight_params, devices)
+        return type(self)(self.circuit, self.features, self._weight_params, devices)
 
     def as_gates(self) -> CircuitEncoding:
         return self

@@ -128,5 +128,7 @@ class MarkedCircuit:
 
     def loaded_states(self, inputs: Array) -> Array:
         """The states of the `loaded` qubits, for checked inputs."""
-        states = self._model.encoding.load(inputs, self._model.weights)
-        return states if self.encoding.circuit is None else split(states, self.loaded)[:, 0]
+        if self.encoding.circuit is None:
+            return self._model.states(inputs)
+        # The encoding's tail is among the gates.
+        return split(self._model.encoding.load(inputs, self._model.weights), self.loaded)[:, 0]

@@ -8,33 +8,39 @@ from ..classifier import QuantumClassifier, from_specification, specification_of
 from ..classifiers.noise import AttachedNoise
 from ..classifiers.readout import Readout
 from ..classifiers.specification import Specification
-from ..encodings.encoding import Encoding
+from ..encodings.amplitude import AmplitudeEncoding
+from ..encodings.circuit import CircuitEncoding
 from ..encodings.linear_sums import LinearSums
 from ..encodings.preparation import PreparedEncoding
 from ..encodings.preprocessed import PreprocessedEncoding
 from ..encodings.recognition import encoding_of
+from ..encodings.states import StateEncoding
 from ..one_vs_one import OneVsOneClassifier, parts_of
-from ..operators.arrays import Array
 from .archive import Reader, Record, Writer
 from .circuits import read_circuit, write_circuit
 from .effects import build_effects, describe_effects
 from .noise import read_noise, write_noise
 from .preprocessing import build_preprocessed, describe_preprocessing
 
+# By exact type: a subclass may load other states than its circuit says.
+_SAVED_ENCODINGS = AmplitudeEncoding, CircuitEncoding, PreparedEncoding, StateEncoding
+
 
 def describe_classifier(writer: Writer, clf: QuantumClassifier) -> Record:
     source = specification_of(clf)
     encoding, readout = source.encoding.circuit, source.readout
     features = source.encoding.features
-    if encoding is None and clf.num_features is not None:
+    inner = source.encoding
+    inner = inner.inner if type(inner) is PreprocessedEncoding else inner
+    if type(inner) not in _SAVED_ENCODINGS:
         raise ValueError(
-            f"The encoding {type(source.encoding).__name__} has no circuit, and a file holds no "
+            f"The encoding {type(inner).__name__} is defined by its code, and a file holds no "
             "code. Save the classifier's weights and its channel on their own."
         )
     return {
         "encoding": None if encoding is None else write_circuit(writer, encoding, features),
         "sums": source.sums and _describe_sums(writer, source.sums),
-        "slots": writer.array(_slots(source.encoding)),
+        "slots": writer.array(inner.slots if isinstance(inner, PreparedEncoding) else None),
         "preprocessing": describe_preprocessing(writer, source.encoding),
         "ansatz": write_circuit(writer, source.ansatz, clf.weight_params),
         "weights": writer.array(source.weights),
@@ -59,12 +65,6 @@ def describe_classifier(writer: Writer, clf: QuantumClassifier) -> Record:
             for each in source.noise
         ],
     }
-
-
-def _slots(encoding: Encoding) -> Array | None:
-    """The amplitude of each feature, where the circuit's parameters are a preparation's angles."""
-    inner = encoding.inner if isinstance(encoding, PreprocessedEncoding) else encoding
-    return inner.slots if isinstance(inner, PreparedEncoding) else None
 
 
 def build_classifier(reader: Reader, record: Record) -> QuantumClassifier:

@@ -61,8 +61,8 @@ def _describe(writer: Writer, noise: Any) -> Record:
             arrays = [writer.array(np.asarray(side)) for side in sides]
             return {"kind": kind, "data": arrays, "dims": [noise.input_dims(), noise.output_dims()]}
     raise TypeError(
-        f"obj must be a QuantumClassifier, or noise that with_noise takes, got "
-        f"{type(noise).__name__}. Of a RobustQuantumClassifier, save classifier_."
+        "obj must be a QuantumClassifier, smoothed or not, a fitted estimator, a Deployment, or "
+        f"noise that with_noise takes, got {type(noise).__name__}."
     )
 
 

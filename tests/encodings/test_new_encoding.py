@@ -3,11 +3,12 @@
 import numpy as np
 import pytest
 from qiskit.quantum_info import Statevector
-from qiskit_aer.noise import NoiseModel, depolarizing_error
+from qiskit_aer.noise import NoiseModel, ReadoutError, depolarizing_error
 
 import qiskit_alphagamma as ag
 from qiskit_alphagamma.encodings.amplitude import AmplitudeEncoding
 from qiskit_alphagamma.encodings.encoding import Encoding
+from qiskit_alphagamma.operators.stages import Depolarizer
 
 FREQUENCIES = np.array([[0.0, 0.0], [1.0, 0.3], [-0.4, 2.0], [1.5, -1.0]])
 
@@ -69,11 +70,14 @@ def test_nothing_is_proved_about_its_features(clf, norm):
             proof()
 
 
-def test_a_subclass_inherits_no_proof():
-    class Cubed(AmplitudeEncoding):
-        def load(self, inputs, weights):
-            return super().load(inputs**3, weights)
+class Cubed(AmplitudeEncoding):
+    measured = Encoding.measured
 
+    def load(self, inputs, weights):
+        return super().load(inputs**3, weights)
+
+
+def test_a_subclass_inherits_no_proof():
     circuit = ag.amplitude_encoding(2)
     clf = ag.QuantumClassifier(Cubed(circuit, circuit.parameters))
     with pytest.raises(ValueError, match="Cubed"):
@@ -89,3 +93,21 @@ def test_what_needs_its_gates_is_refused(clf, tmp_path):
         clf.with_noise(model)
     with pytest.raises(ValueError, match="PlaneWaves"):
         ag.save(clf, tmp_path / "waves.ag")
+
+
+def test_a_subclass_never_turns_into_its_base(tmp_path):
+    circuit, model = ag.amplitude_encoding(2), NoiseModel()
+    model.add_all_qubit_readout_error(ReadoutError([[0.9, 0.1], [0.1, 0.9]]))
+    clf = ag.QuantumClassifier(Cubed(circuit, circuit.parameters))
+    assert np.allclose(clf.with_noise(model).predict_proba([1, 2]), 0.1 + np.array([1, 64]) / 81.25)
+    with pytest.raises(ValueError, match="Cubed"):
+        ag.save(clf, tmp_path / "cubed.ag")
+
+
+def test_aer_runs_its_tail():
+    class Faded(PlaneWaves):
+        tail = (Depolarizer(0.8, (0,)),)
+
+    clf = ag.QuantumClassifier(Faded(), readout=ag.Readout.observable("X"))
+    counts = ag.sample(clf, [[0.0, 0.0]], shots=2000, seed=0)
+    assert np.allclose(counts / 2000, [0.4, 0.6], atol=0.05)
