@@ -19,6 +19,7 @@ import numpy as np
 from qiskit import QuantumCircuit
 from qiskit.circuit.library import z_feature_map
 from qiskit.quantum_info import Choi, random_quantum_channel
+from qiskit_aer import AerSimulator
 from qiskit_aer.noise import NoiseModel, depolarizing_error
 
 import qiskit_alphagamma as ag
@@ -38,7 +39,7 @@ for request in [
     "ag.QuantumClassifier(z_feature_map(40), ag.strongly_entangling_layers(40, 12))",
     "ag.QuantumClassifier(None, QuantumCircuit(30))",
     "ag.Readout.qubits(range(20))",
-    "ag.Readout.parity(range(40))",
+    "ag.Readout.qubits(range(40), 2)",
     "deep.with_noise(model)",
     "wide.with_noise(random_quantum_channel(2, seed=0)).predict(few)",
     "ag.AlphaGammaChannel(wide, many, y, **pair)",
@@ -48,6 +49,17 @@ for request in [
     "ag.fgsm(small, X, y, np.linspace(0, 1, 10**6))",
     "ag.sweep(small, X, y, alphas=np.linspace(0, 1, 10**5), gammas=np.linspace(0, 0.5, 10**5))",
     "ag.RobustQuantumClassifier(wide).fit(many, y)",
+    "ag.smooth(small, 0.1, draws=10**12)",
+    "ag.smooth(small, 0.1).noisy_copies(X, 10**6)",
+    "ag.certify(ag.smooth(small, 0.1), X, metric='l2', draws=10**12)",
+    "ag.certify(small, X, metric='linf', work=10**18)",
+    "ag.verify(small, X, y, 0.1, max_boxes=10**12)",
+    "ag.AlphaGammaChannel(small, X, y, bases=10**9, **pair)",
+    "ag.Readout.linear(['X' * 30, 'Z' * 30])",
+    "ag.Readout.linear(['Z' * 20, 'I' + 'Z' * 19], np.random.rand(5000, 2))",
+    "ag.deploy(small, AerSimulator()).pubs(X, shots=10**6)",
+    "ag.deploy(small, AerSimulator()).jobs(X, shots=10**12)",
+    "ag.deploy(ag.smooth(small, 0.1), AerSimulator()).jobs(X, shots=1, draws=10**6)",
 ]:
     try:
         eval(request)
