@@ -81,11 +81,14 @@ def measure(task, width, seed):
         ag.AlphaGammaChannel(clf, X_train, y_train, alpha=0.7, gamma=0.15),
     ]
     defended, norm = [clf, *map(clf.with_noise, noises)], THREATS[task][0]
+    # On the digits, the first bound is already close to the attack.
+    work = 1000 if task == IRIS else 0
+    proved = ag.certify(defended[-1], X_test, y_test, metric=norm, work=work, progress=False)
     return [
         clf.score(X_test, y_test),
         defended[-1].score(X_test, y_test),
         *(_halving_budget(each, X_test, y_test, task) for each in defended),
-        np.median(ag.certify(defended[-1], X_test, y_test, metric=norm).radius),
+        np.median(proved.radius),
     ]
 
 
