@@ -65,7 +65,7 @@ class _Search:
         factors, self._ends = np.concatenate(rows[:, -rank:]), rank * np.arange(1, len(start))
         scales = (values[kept] / values[-1] + 1e-6) ** _PRECONDITIONING_POWER
         self._descent = QuasiNewton(factors * scales, 0.1 * float(np.linalg.norm(scales)))
-        self._smoothing, self.rivals = _SMOOTHING * margin.target, margin.own
+        self._smoothing, self.rivals = _SMOOTHING * max(margin.target, 1e-4), margin.own
         self._move, self._scores = margin.target, samples.expectations(start)
 
     def prune(self) -> None:

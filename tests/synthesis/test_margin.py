@@ -47,3 +47,9 @@ def test_an_early_stop_has_a_true_bound(rng):
     problem = pure_states(rng, 60, 24), np.arange(60) % 3, 0.7, np.zeros(3)
     early, best = solved(*problem, tolerance=0.01), solved(*problem)
     assert early.value + 1e-6 < best.value <= early.bound
+
+
+def test_a_target_of_zero_evens_out_the_offsets(rng):
+    states = pure_states(rng, 1, 24).repeat(6, axis=0)
+    found = solved(states, np.arange(6) % 3, 0.0, np.array([0.2, 0, 0]))
+    assert found.value == pytest.approx(0, abs=1e-6)
