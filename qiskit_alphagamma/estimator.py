@@ -15,9 +15,10 @@ from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from .classifier import QuantumClassifier, specification_of, updated
-from .classifiers.labels import check_classes, sample_weights
+from .classifiers.labels import check_classes
 from .classifiers.library import strongly_entangling_layers
 from .classifiers.readout import Readout
+from .classifiers.sample_weights import sample_weights
 from .defences.alpha_gamma import AlphaGammaChannel
 from .defences.channel_choice import choose_channel
 from .defences.channel_fitting import check_parameters

@@ -10,7 +10,7 @@ import numpy as np
 
 from ..classifier import QuantumClassifier, model_of
 from ..classifiers.base import label_indices
-from ..classifiers.labels import sample_weights
+from ..classifiers.sample_weights import sample_weights
 from ..operators.arrays import Array
 from ..operators.local import locate
 from ..operators.stages import MeasurePrepare

@@ -8,7 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from ..classifiers.labels import check_sample_weight, class_factors, class_indices, flat_labels
+from ..classifiers.labels import class_indices, flat_labels
+from ..classifiers.sample_weights import check_sample_weight, class_factors
 from ..operators.arrays import Array, Qubits, one_hot
 from ..operators.limits import MAX_DENSE_QUBITS, require_memory
 from ..operators.registers import reduced_states, split

@@ -14,8 +14,9 @@ from ..arguments import check_integer, check_number, check_option, check_seed
 from ..attacks.search import Goal, search
 from ..classifier import QuantumClassifier, model_of, specification_of, updated
 from ..classifiers.base import as_classifier, label_indices
-from ..classifiers.labels import check_classes, distinct_labels, require_reachable, sample_weights
+from ..classifiers.labels import check_classes, distinct_labels, require_reachable
 from ..classifiers.model import Model
+from ..classifiers.sample_weights import sample_weights
 from ..classifiers.scorer import cross_entropy_cotangent
 from ..classifiers.threat import NORMS, Threat, check_budget
 from ..operators.arrays import Array, one_hot

@@ -10,11 +10,7 @@ from qiskit.circuit import Parameter
 
 from ..arguments import check_option
 from ..classifiers.readout import Readout
-from ..classifiers.specification import (
-    Specification,
-    check_readout,
-    check_weights,
-)
+from ..classifiers.specification import Specification, check_readout, check_weights
 from ..encodings.encoding import Encoding
 from ..encodings.linear_sums import LinearSums, separate_sums
 from ..encodings.preprocessed import PreprocessedEncoding
@@ -22,14 +18,7 @@ from ..encodings.preprocessing import Preprocessing
 from ..encodings.recognition import encoding_of
 from ..operators.registers import positions
 from ..simulation.evolutions import EVOLUTIONS
-from ..simulation.flattening import (
-    Leaf,
-    expansion,
-    is_block,
-    operations,
-    parameters_of,
-    to_circuit,
-)
+from ..simulation.flattening import Leaf, expansion, is_block, operations, parameters_of, to_circuit
 from .layouts import first_output, require_unmoved, simulated_wires
 from .measurements import DEFERRABLE, Unmeasured, deferred, without_measurements
 

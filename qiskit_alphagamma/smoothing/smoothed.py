@@ -12,7 +12,7 @@ import numpy as np
 from ..arguments import check_integer, check_seed
 from ..classifier import QuantumClassifier
 from ..classifiers.base import Classifier, as_classifier, label_indices, scorer_of
-from ..classifiers.labels import sample_weights
+from ..classifiers.sample_weights import sample_weights
 from ..operators.arrays import Array
 from ..operators.limits import require_memory
 from .feature_noise import FeatureNoise, Purpose
