@@ -1,7 +1,7 @@
 """Every use of a private Qiskit or Aer name. A test fails when one changes.
 
-Those tests are in tests/test_aer_private.py; for `target_labels`, in test_qiskit_ml.py; for
-`expression_steps`, in test_angles.py.
+Those tests are in tests/test_aer_private.py; for `expression_steps`, in test_angles.py; for
+`before_each_run`, in test_inlining.py.
 """
 
 from __future__ import annotations
@@ -71,13 +71,6 @@ def delay_errors(model: NoiseModel, delay: Instruction, qubit: int) -> list[Any]
 def appended_error(instruction: Instruction) -> Any:
     """The error that a circuit holds as the instruction "quantum_channel"."""
     return instruction._quantum_error
-
-
-def target_labels(model: Any) -> list[Any] | None:
-    """The labels that a qiskit-machine-learning classifier encoded, or None if it encoded none."""
-    encoder = model._target_encoder
-    labels = getattr(encoder, "categories_", [getattr(encoder, "classes_", None)])[0]
-    return None if labels is None else list(labels.tolist())
 
 
 def quantum_errors(model: NoiseModel) -> list[tuple[str, tuple[int, ...] | None, Any]]:

@@ -24,9 +24,9 @@ from ..inputs import as_numbers
 from ..operators.arrays import Array, frozen
 from ..operators.limits import require_memory
 from .circuits import split_circuit
-from .kernels_private import kernel_shots, pegasos_solution, svc_training_inputs
 from .primitives import refuse_remote, shots_of
 from .probes import DEVIATIONS, EXACT, NUM_PROBES, require_agreement
+from .qiskit_ml_private import kernel_shots, pegasos_solution, svc_training_inputs
 
 _EXACT_KERNEL = (
     "Give the model a FidelityStatevectorKernel over the same feature map, import again, and "

@@ -12,7 +12,6 @@ import numpy as np
 from qiskit import QuantumCircuit
 from qiskit.exceptions import QiskitError
 
-from ..aer_private import target_labels
 from ..classifiers.labels import check_classes
 from ..classifiers.model import Model
 from ..classifiers.observables import check_head
@@ -22,6 +21,7 @@ from ..operators.arrays import Array
 from .circuits import split_circuit
 from .primitives import refuse_remote, shots_of
 from .probes import DEVIATIONS, EXACT, FALSE_ALARM, agree, probe_inputs, require_agreement
+from .qiskit_ml_private import target_labels
 from .qiskit_ml_readouts import before_layout, estimator_readout, observables_of, sampler_readout
 
 _EXACT_PRIMITIVE = (

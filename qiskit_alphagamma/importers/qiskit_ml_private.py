@@ -1,6 +1,16 @@
-"""Every use of a private name of a kernel model. tests/importers/test_kernels.py reads each."""
+"""Every use of a private name of a model of qiskit-machine-learning, or of an SVC.
+
+test_qiskit_ml.py and test_kernels.py read each.
+"""
 
 from typing import Any
+
+
+def target_labels(model: Any) -> list[Any] | None:
+    """The labels that a qiskit-machine-learning classifier encoded, or None if it encoded none."""
+    encoder = model._target_encoder
+    labels = getattr(encoder, "categories_", [getattr(encoder, "classes_", None)])[0]
+    return None if labels is None else list(labels.tolist())
 
 
 def svc_training_inputs(model: Any) -> Any:
