@@ -9,6 +9,7 @@ from qiskit.circuit import Instruction
 from qiskit.quantum_info import Choi
 
 from ..aer_private import LazyQuantumError, before_each_run, error_location
+from ..inputs import ColumnNames
 from ..operators.limits import require_memory
 from ..operators.stages import Depolarizer, LocalChannel, MeasurePrepare
 from .inlining import inline_wide_errors
@@ -39,7 +40,7 @@ class StagedError(LazyQuantumError):
     #: The width of the classifiers that it fits. ``None`` fits any.
     register_size: int | None = None
     #: The columns that it was fitted on, which a classifier takes over with it.
-    feature_names: tuple[str, ...] | None = None
+    feature_names: ColumnNames = None
 
     def __init__(
         self, stage: Depolarizer | LocalChannel | MeasurePrepare, *, label_prefix: str

@@ -6,7 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
-from ..operators.arrays import Array, product, real_dot
+from ..operators.arrays import Array, intensities, product, real_dot
 from ..operators.dense import DenseEffects
 from ..operators.effects import Effects, Pullback, Spectrum
 from ..operators.low_rank import LowRankEffects
@@ -33,7 +33,7 @@ class KernelEffects(Effects):
             inside = product(coefficients @ self.coefficients * overlaps, self.states)
             return inside + (coefficients @ self.offsets)[:, None] * vectors
 
-        fidelities, norms = overlaps.real**2 + overlaps.imag**2, real_dot(vectors, vectors)
+        fidelities, norms = intensities(overlaps), real_dot(vectors, vectors)
         return fidelities @ self.coefficients.T + norms[:, None] * self.offsets, pull
 
     @cached_property

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from ..encodings.encoding import ContractedEncoding, Encoding, Evaluation
+from ..inputs import ColumnNames
 from ..operators.arrays import Array
 from ..operators.deferred import DeferredEffects
 from ..operators.effects import Effects
@@ -36,7 +37,7 @@ class Model(Scorer):
     #: The readout with its own errors, on the whole register.
     measurement: Effects
     weights: Array
-    feature_names: tuple[str, ...] | None = None
+    feature_names: ColumnNames = None
 
     @property
     def num_qubits(self) -> int:

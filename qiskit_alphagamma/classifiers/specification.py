@@ -14,7 +14,7 @@ from qiskit_aer.noise import NoiseModel
 from ..encodings.circuit import leaves_under
 from ..encodings.encoding import Encoding
 from ..encodings.linear_sums import LinearSums
-from ..inputs import as_numbers, require_finite
+from ..inputs import ColumnNames, as_numbers, require_finite
 from ..operators.arrays import Array, Qubits, frozen
 from ..operators.limits import require_circuit_width
 from ..operators.stages import LocalChannel, Stage
@@ -41,7 +41,7 @@ class Specification:
     classes: Array | None
     physical_qubits: Qubits
     noise: tuple[AttachedNoise, ...] = ()
-    feature_names: tuple[str, ...] | None = None
+    feature_names: ColumnNames = None
     #: The sums that are the parameters of the encoding's circuit, if they were taken out of it.
     sums: LinearSums | None = None
 

@@ -150,9 +150,7 @@ def as_product(effects: Effects) -> ProductEffects | None:
     """`effects` as product bases, if they are held in a form that shows them to be that."""
     if isinstance(effects, ProductEffects):
         return effects
-    turns: dict[int, Array] = {}
-    if isinstance(effects, RotatedEffects) and isinstance(effects.unitary, QubitTurns):
-        turns, effects = effects.unitary.matrices, effects.inner
+    turns, effects = effects.turned()
     support, core = locate(effects)
     if core.table is None:
         return None

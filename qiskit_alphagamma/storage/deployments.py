@@ -10,9 +10,8 @@ from ..execution.deployment.placement import Placement
 from ..operators.product import ProductEffects
 from .archive import Reader, Record, Writer
 from .circuits import read_circuit, write_circuit
+from .effects import build_effects, describe_effects
 from .noise import read_noise, write_noise
-
-_BASES = "angles", "shares", "tables"
 
 
 def describe_deployment(writer: Writer, deployment: Deployment) -> Record:
@@ -25,7 +24,7 @@ def describe_deployment(writer: Writer, deployment: Deployment) -> Record:
         "wires": placement.wires,
         "num_wires": placement.num_wires,
         "measured": placement.measured,
-        "bases": {name: writer.array(getattr(placement.effects, name)) for name in _BASES},
+        "bases": describe_effects(writer, placement.effects),
         "noise_model": write_noise(writer, placement.noise_model),
     }
 
@@ -35,6 +34,8 @@ def build_deployment(reader: Reader, record: Record, source: Any) -> Deployment:
     body, features = read_circuit(reader, record["body"])
     # The angles of a preparation are new parameters in each process.
     renamed = {old: new for old, new in zip(features, encoding.features, strict=True) if old != new}
+    bases = build_effects(reader, record["bases"])
+    assert isinstance(bases, ProductEffects)
     placement = Placement(
         encoding,
         body.assign_parameters(renamed, strict=False),
@@ -42,7 +43,7 @@ def build_deployment(reader: Reader, record: Record, source: Any) -> Deployment:
         wires=tuple(record["wires"]),
         num_wires=record["num_wires"],
         measured=tuple(record["measured"]),
-        effects=ProductEffects(*(reader.array(record["bases"][name]) for name in _BASES)),
+        effects=bases,
         noise_model=read_noise(reader, record["noise_model"]),
     )
     return Deployment(source, record["backend"], placement)
