@@ -1,11 +1,17 @@
 """Every public function that takes data, with data as users have it and with their mistakes."""
 
 import copy
+from functools import partial
 
 import numpy as np
 import pandas as pd
 import pytest
+from qiskit import QuantumCircuit
+from qiskit.circuit import ParameterVector
+from qiskit.primitives import StatevectorSampler
+from qiskit.providers.fake_provider import GenericBackendV2
 from qiskit.quantum_info import DensityMatrix, Statevector
+from sklearn.preprocessing import MaxAbsScaler
 
 import qiskit_alphagamma as ag
 
@@ -13,6 +19,7 @@ import qiskit_alphagamma as ag
 X = np.random.default_rng(0).integers(1, 9, (24, 3)).astype(float)
 Y = (X[:, 0] > X[:, 2]).astype(int)
 WEIGHTS = np.arange(12) * 0.37
+DEVICE = GenericBackendV2(2, seed=0)
 
 
 def classifier(classes=None):
@@ -34,7 +41,29 @@ def swept(clf, X, y):
     return ag.sweep(clf, X, y, alphas=[0.5], gammas=[0.1]).select_dtypes("number").to_numpy(float)
 
 
+def fitted(clf, X, y, **options):
+    return ag.AlphaGammaChannel(clf, X, y, alpha=0.7, gamma=0.2, **options).objective_value
+
+
+def deployed_counts(clf, X, y):
+    deployment = ag.deploy(clf, DEVICE)
+    job = StatevectorSampler(seed=0).run(deployment.pubs(X, shots=20, seed=0))
+    return np.asarray(deployment.counts(job.result(), seed=0))
+
+
+def with_linear_readout(clf):
+    readout = ag.Readout.linear(["IZ", "XI"], [[1, 0.5], [-0.3, 0.2]], [0.1, 0])
+    return ag.QuantumClassifier(clf.encoding, clf.ansatz, clf.weights, readout=readout)
+
+
+SCALER = MaxAbsScaler().fit(X * [1, 2, 3])
 WITHOUT_LABELS = {
+    "decision_function": lambda clf, X, y: with_linear_readout(clf).decision_function(X),
+    "with_preprocessing": lambda clf, X, y: clf.with_preprocessing(SCALER).predict_proba(X),
+    "abstains": lambda clf, X, y: ag.smooth(clf, 0.5, draws=64).abstains(X),
+    "noisy_copies": lambda clf, X, y: ag.smooth(clf, 0.5).noisy_copies(X, 2, seed=0),
+    "shots_needed": lambda clf, X, y: ag.deploy(clf, DEVICE).shots_needed(X),
+    "counts": deployed_counts,
     "predict_proba": lambda clf, X, y: clf.predict_proba(X),
     "sample": lambda clf, X, y: ag.sample(clf, X, shots=20, seed=0),
     "smooth": lambda clf, X, y: ag.smooth(clf, 0.5, draws=64).predict_proba(X),
@@ -45,14 +74,22 @@ ROW_BY_ROW = WITHOUT_LABELS | {
     "fgsm": lambda clf, X, y: ag.fgsm(clf, X, y, 0.5).inputs,
     "pgd": lambda clf, X, y: ag.pgd(clf, X, y, 0.5, restarts=0).inputs,
     "certify": lambda clf, X, y: ag.certify(clf, X, y, metric="linf").radius,
+    "certify with limits": lambda clf, X, y: (
+        ag.certify(clf, X, y, metric="l2", bounds=(0, 9), scale=[1, 0, 2], work=0).radius
+    ),
+    "certify smoothed": lambda clf, X, y: (
+        ag.certify(ag.smooth(clf, 0.5), X, y, metric="l2", draws=100).radius
+    ),
     "verify": lambda clf, X, y: ag.verify(clf, X, y, 0.5).robust,
 }
 FUNCTIONS = ROW_BY_ROW | {
     "score": lambda clf, X, y: clf.score(X, y),
     "train": lambda clf, X, y: ag.train(clf, X, y, epochs=2).weights,
-    "channel": lambda clf, X, y: (
-        ag.AlphaGammaChannel(clf, X, y, alpha=0.7, gamma=0.2).objective_value
-    ),
+    "train smoothed": lambda clf, X, y: ag.train(ag.smooth(clf, 0.5), X, y, epochs=1).base.weights,
+    "channel": fitted,
+    "robust channel": partial(fitted, objective="robust", budget=0.3, epochs=1),
+    "shallow channel": partial(fitted, bases=1),
+    "smoothed channel": lambda clf, X, y: fitted(ag.smooth(clf, 0.5), X, y),
     "defend": defended,
     "audit": audited,
     "sweep": swept,
@@ -88,6 +125,93 @@ def test_every_form_gives_the_clean_result(name):
         np.testing.assert_allclose(found, expected, rtol=1e-7, atol=1e-12, err_msg=form)
         np.testing.assert_array_equal(features, before[0])
         np.testing.assert_array_equal(labels, before[1])
+
+
+def scaled_angles(classes):
+    x, w, circuit = ParameterVector("x", 3), ParameterVector("w", 3), QuantumCircuit(1)
+    for rotate, feature, weight in zip((circuit.ry, circuit.rx, circuit.ry), x, w, strict=True):
+        rotate(weight * feature, 0)
+    return ag.QuantumClassifier.from_circuit(circuit, x, w, WEIGHTS[1:4], classes=classes)
+
+
+def from_pennylane(classes):
+    qml = pytest.importorskip("pennylane")
+
+    @qml.qnode(qml.device("default.qubit"))
+    def qnode(inputs, w):
+        qml.AngleEmbedding(inputs, range(3))
+        qml.BasicEntanglerLayers(w, range(3))
+        return qml.expval(qml.Z(0))
+
+    weights = {"w": WEIGHTS[None, :3]}
+    return ag.QuantumClassifier.from_pennylane(qnode, 3, weights=weights, classes=classes)
+
+
+def from_torch(classes):
+    pytest.importorskip("torch")
+    return ag.from_torch(ag.to_torch(classifier()), classes=classes)
+
+
+def from_kernel(classes):
+    ml = pytest.importorskip("qiskit_machine_learning.algorithms")
+    kernels = pytest.importorskip("qiskit_machine_learning.kernels")
+    kernel = kernels.FidelityStatevectorKernel(feature_map=ag.angle_encoding(3))
+    model = ml.QSVC(quantum_kernel=kernel).fit(X[:6], np.resize(classes or [0, 1], 6))
+    return ag.QuantumClassifier.from_qiskit_ml(model)
+
+
+def attacked(clf, X, y):
+    return ag.fgsm(clf, X, y, 0.5).inputs
+
+
+#: What needs another classifier than the common one: how to build it, and what to do with it.
+OTHER_KINDS = {
+    "certified training": (
+        scaled_angles,
+        lambda clf, X, y: ag.train(clf, X, y, epochs=2, certified_budget=0.1).weights,
+    ),
+    "from_pennylane": (from_pennylane, attacked),
+    "from_torch": (from_torch, attacked),
+    "from_qiskit_ml": (from_kernel, attacked),
+}
+
+
+@pytest.mark.parametrize(("build", "function"), OTHER_KINDS.values(), ids=OTHER_KINDS)
+def test_other_kinds_of_classifier_read_data_alike(build, function):
+    clf = build(None)
+    expected = function(clf, X, Y)
+    for form, (features, labels, classes) in FORMS.items():
+        found = function(build(classes) if classes else clf, features, labels)
+        np.testing.assert_allclose(found, expected, rtol=1e-7, atol=1e-12, err_msg=form)
+    for features, labels, cause in [
+        (X[:0], Y[:0], "empty"),
+        (with_row([1, np.nan, 1]), Y, r"X\[23, 1\] is nan"),
+        (X[:, :2], Y, "takes 3 features"),
+        (X, Y[:-1], "24 samples"),
+    ]:
+        with pytest.raises(ValueError, match=cause):
+            function(clf, features, labels)
+
+
+@pytest.mark.parametrize("form", [list, np.float32, np.uint8, pd.Series])
+def test_the_forms_of_a_domain(form):
+    def distance(form):
+        limits = {"bounds": (form([1, 2, 3]), form([8, 9, 7])), "scale": form([1, 0, 2])}
+        return ag.worst_trace_distance(classifier(), 0.25, **limits)
+
+    assert 0 < distance(form) == distance(np.float64) < 1
+
+
+@pytest.mark.parametrize("form", [np.float32, np.int8, pd.DataFrame])
+def test_the_forms_of_a_linear_head(form):
+    def scores(weights):
+        readout = ag.Readout.linear(pd.Series(["IZ", "XI"], [7, 3]), weights, pd.Series([1, 0]))
+        return ag.QuantumClassifier(ag.amplitude_encoding(3), readout=readout).decision_function(X)
+
+    head = [[100, -2], [-100, 3]]
+    np.testing.assert_allclose(scores(form(head)), scores(head))
+    with pytest.raises(ValueError, match="weights"):
+        scores([[1, np.nan], [0, 1]])
 
 
 @pytest.mark.parametrize("name", ROW_BY_ROW)

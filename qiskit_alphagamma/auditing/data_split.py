@@ -6,9 +6,10 @@ from typing import Any
 import numpy as np
 
 from ..arguments import check_number
-from ..classifier import QuantumClassifier, model_of, updated
+from ..classifier import QuantumClassifier
 from ..classifiers.base import Classifier, label_indices, scorer_of
 from ..classifiers.threat import Threat
+from ..defences.feature_names import with_columns_of
 from ..defences.training import train
 from ..inputs import check_columns
 from ..operators.arrays import Array
@@ -74,8 +75,8 @@ def split_data(
     if untrained := isinstance(clf, QuantumClassifier) and clf.weights is None:
         # With no epoch, this only draws weights and names the classes and the features.
         clf = train(clf, X, y, epochs=0, seed=seed)
-    elif isinstance(clf, QuantumClassifier):
-        clf = updated(clf, feature_names=model_of(clf).columns(X))
+    else:
+        clf = with_columns_of(clf, X)
     given = LabelledData.check(clf, X, y)
     if held_out is None:
         if bounds is not None:

@@ -11,6 +11,7 @@ from ..classifiers.base import as_classifier
 from ..operators.stages import Stage
 from ..smoothing.smoothed import SmoothedClassifier, fitting_copies
 from .channel_fitting import ChannelFitter, check_parameters
+from .feature_names import with_columns_of
 
 
 class AlphaGammaChannel(StagedError):
@@ -126,8 +127,9 @@ class AlphaGammaChannel(StagedError):
                     "A smoothed classifier is fitted on noisy copies of X, which bounds do not "
                     "hold. Leave bounds out."
                 )
+            base = with_columns_of(clf.base, X)
             X, y, sample_weight = fitting_copies(clf, X, y, sample_weight)
-            clf = clf.base
+            clf = base
         fitter = ChannelFitter(
             clf,
             X,

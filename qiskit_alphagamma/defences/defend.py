@@ -3,21 +3,19 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 
 from ..arguments import check_integer, check_number, check_option, check_seed
 from ..certificates.certify import METRICS
-from ..classifier import QuantumClassifier, updated
 from ..classifiers.base import Classifier, as_classifier, label_indices, scorer_of
 from ..classifiers.threat import NORMS, Threat, check_budget
-from ..inputs import ColumnNames
 from ..progress import progress_bar
-from ..smoothing.smoothed import SmoothedClassifier
 from .candidates import RECIPES, UNCHANGED, Task
 from .contest import DEVICE_SHOTS, MAX_CLEAN_LOSS, Contest
+from .feature_names import with_columns_of
 from .validation import folds
 
 
@@ -112,7 +110,7 @@ def defend(
     given = RECIPES if defences is None else [defences] if isinstance(defences, str) else defences
     wanted = {UNCHANGED, *(check_option("defences", name, RECIPES) for name in given)}
     contest = Contest(
-        _named(clf, scorer.columns(X)),
+        with_columns_of(clf, X),
         Task(inputs, clf.classes[indices], threat, norm, budget, seed),
         folds(indices, np.random.default_rng(seed)),
         check_number("max_clean_loss", max_clean_loss, 0, 1),
@@ -128,10 +126,3 @@ def defend(
         name, chosen = contest.winner()
         bar.update()
     return Defended(clf if name == UNCHANGED else chosen, name, contest.table())
-
-
-def _named(clf: Classifier, names: ColumnNames) -> Classifier:
-    """`clf` with the names of its features, which the plain rows of a fit would lose."""
-    if isinstance(clf, SmoothedClassifier):
-        return replace(clf, base=_named(clf.base, names))
-    return updated(clf, feature_names=names) if isinstance(clf, QuantumClassifier) else clf
