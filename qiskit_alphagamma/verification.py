@@ -8,14 +8,14 @@ from typing import Any
 import numpy as np
 
 from .arguments import check_integer, check_seed
-from .attacks.evasion import pgd
+from .attacks.evasion import RESTARTS, STEPS, pgd
 from .attacks.nearest import Nearest
 from .attacks.search import Goal, search
 from .certificates.certify import certify
 from .certificates.features.branch_and_bound import FRONTIER_COPIES, branch_and_bound
 from .certificates.features.prover import Claims, Prover
 from .certificates.features.provers import prover_for
-from .certificates.pairwise_vote import threat_options, vote_radii
+from .certificates.pairwise_vote import vote_radii
 from .certificates.radius_search import DEFAULT_WORK, MAX_WORK, batches
 from .classifier import QuantumClassifier, model_of
 from .classifiers.base import as_classifier, label_indices, scorer_of
@@ -32,7 +32,6 @@ _DEFAULT_AMPLITUDES = 2**16
 _DEFAULT_BOXES = 16, 2**14
 # No amount of work asks for boxes that hold more features than this.
 _MAX_BOX_ENTRIES = 2**22
-_ATTACK_STEPS, _ATTACK_RESTARTS = 100, 30
 
 
 @dataclass(frozen=True, eq=False)
@@ -126,9 +125,16 @@ def verify(
             proved, nearest = _decide(model, prover, *samples, work, max_boxes, rng, bar.update)
             broken[rows], robust[rows] = np.isfinite(nearest.distances), proved
             points[rows] = np.where(broken[rows, None], nearest.points, inputs[rows])
-    arrays = robust, broken, ~(robust | broken), points.reshape(-1, *sample_shape(X, len(inputs.T)))
-    robust, broken, unknown, points = map(frozen, arrays)
-    return Verification(robust, broken, unknown, points, threat.budget, norm)
+    return _verification(robust, broken, points, X, threat)
+
+
+def _verification(
+    robust: Array, broken: Array, points: Array, X: Any, threat: Threat
+) -> Verification:
+    """The result, with `points` (N, F) in the shape of the user's `X`."""
+    unknown, inputs = ~(robust | broken), points.reshape(-1, *sample_shape(X, points.shape[1]))
+    robust, broken, unknown, inputs = map(frozen, (robust, broken, unknown, inputs))
+    return Verification(robust, broken, unknown, inputs, threat.budget, threat.norm.name)
 
 
 def _verify_vote(
@@ -142,16 +148,16 @@ def _verify_vote(
     """Attack the vote itself, and prove what survives ballot by ballot."""
     budget, norm = threat.budget, threat.norm.name
     inputs = scorer_of(vote).check_inputs(X)
-    attack = pgd(vote, inputs, y, budget, norm=norm, seed=seed, **threat_options(threat))
+    attack = pgd(vote, inputs, y, budget, norm=norm, seed=seed, **threat.limits())
     broken, robust = attack.success, ~attack.success
     if budget and len(left := np.flatnonzero(robust)):
 
         def first(ballot: QuantumClassifier, rows: Array) -> Array:
-            options = threat_options(threat[left[rows]])
+            options = threat[left[rows]].limits()
             return certify(ballot, inputs[left[rows]], metric=norm, work=0, **options).radius
 
         def better(ballot: QuantumClassifier, rows: Array) -> Array:
-            points, options = inputs[left[rows]], threat_options(threat[left[rows]])
+            points, options = inputs[left[rows]], threat[left[rows]].limits()
             found = verify_ballot(
                 ballot, points, ballot.predict(points), budget, norm=norm, **options
             )
@@ -160,9 +166,7 @@ def _verify_vote(
         own = label_indices(vote, y, len(inputs))[left]
         robust[left] = vote_radii(vote, inputs[left], own, first, better, budget) > budget
     points = np.where(broken[:, None], attack.inputs, inputs)
-    arrays = robust, broken, ~(robust | broken), points.reshape(-1, *sample_shape(X, len(inputs.T)))
-    robust, broken, unknown, points = map(frozen, arrays)
-    return Verification(robust, broken, unknown, points, budget, norm)
+    return _verification(robust, broken, points, X, threat)
 
 
 def _default_boxes(model: Model, work: int) -> int:
@@ -182,11 +186,11 @@ def _decide(
     rng: np.random.Generator,
     advance: Callable[[int], object],
 ) -> tuple[Array, Nearest]:
-    """Which samples are proved, and the counterexamples of others."""
+    """Which samples are proved, and the counterexamples of others. `advance` counts those done."""
     nearest, samples = Nearest(model, threat, inputs, labels), np.arange(len(inputs))
     around, proved = prover.neighbourhoods(inputs, threat), np.zeros(len(inputs), bool)
     goal = np.minimum(threat.budget, around.full_budgets())
-    attack = partial(search, steps=_ATTACK_STEPS, restarts=_ATTACK_RESTARTS, rng=rng)
+    attack = partial(search, steps=STEPS, restarts=RESTARTS, rng=rng)
     points = attack(model, threat, inputs, Goal(labels, False))
     rows = np.flatnonzero(~nearest.offer(samples, points, goal))
     advance(len(inputs) - len(rows))

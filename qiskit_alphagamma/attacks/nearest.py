@@ -3,7 +3,7 @@
 import numpy as np
 
 from ..classifiers.scorer import Scorer
-from ..classifiers.threat import Threat
+from ..classifiers.threat import MAX_BUDGET, Threat
 from ..operators.arrays import Array, one_hot
 from .projection import direction, project, random_offsets
 from .search import Goal
@@ -15,8 +15,10 @@ _ROUNDS, _GAIN = 5, 0.01
 _OVERSHOOT = 1e-3
 # A point is moved toward its sample in so many halvings, the first of them by this share.
 _HALVINGS, _FIRST_SHARE = 12, 1 / 8
-# The first budget, where nothing tells the features' units; and the last, before squares overflow.
-_SMALL, _FAR = 1e-6, 1e100
+# The first budget, where nothing tells the features' units.
+_SMALL = 1e-6
+# Stands for an infinite slope, and its square does not overflow.
+_STEEPEST = 1e100
 
 
 class Nearest:
@@ -40,7 +42,7 @@ class Nearest:
         self.points[rows[nearer]], self.distances[rows[nearer]] = points[nearer], distances[nearer]
         return lost
 
-    def offer(self, rows: Array, points: Array, budgets: Array | float = _FAR) -> Array:
+    def offer(self, rows: Array, points: Array, budgets: Array | float = MAX_BUDGET) -> Array:
         """Which `points` lose their samples' classes, once inside the threat at `budgets`."""
         origins, threat = self._inputs[rows], self._threat[rows]
         points = project(
@@ -54,7 +56,7 @@ class Nearest:
         ranked = self._goal[rows].ranked_rivals(self._scorer.probabilities(origins))[
             :, :_MAX_RIVALS
         ]
-        first = np.where(safe > 0, np.minimum(2 * safe, _FAR), _SMALL)
+        first = np.where(safe > 0, np.minimum(2 * safe, MAX_BUDGET), _SMALL)
         count = ranked.shape[1]
         self._descend(
             rows.repeat(count), origins.repeat(count, axis=0), first.repeat(count), ranked.ravel()
@@ -75,7 +77,7 @@ class Nearest:
         owners, turns = rows.repeat(_RESTARTS), np.tile(np.arange(_RESTARTS), len(rows))
         known = self.distances[owners]
         budgets = np.where(np.isfinite(known), known, first.repeat(_RESTARTS) * 2.0**turns)
-        budgets, origins = np.minimum(budgets, _FAR), self._inputs[owners]
+        budgets, origins = np.minimum(budgets, MAX_BUDGET), self._inputs[owners]
         offsets = budgets[:, None] * random_offsets(self._threat, rng, origins.shape)
         starts = project(self._scorer, self._threat[owners], origins, offsets, budgets[:, None])
         rivals = ranked.repeat(_RESTARTS, axis=0)[np.arange(len(owners)), turns % ranked.shape[1]]
@@ -97,13 +99,13 @@ class Nearest:
             probabilities, gradient = scorer.gradient(points, lambda _, part: coefficients[part])
             self._keep(rows, points, probabilities)
             # A slope is infinite on the edge of an angle's domain.
-            gradient = np.nan_to_num(gradient, posinf=_FAR, neginf=-_FAR)
+            gradient = np.nan_to_num(gradient, posinf=_STEEPEST, neginf=-_STEEPEST)
             unit = direction(threat, points, gradient)
             rate = np.vecdot(gradient, unit)
             lead = -np.vecdot(probabilities, coefficients)
-            needed = np.divide(lead, rate, out=np.sign(lead) * _FAR, where=rate > 1e-100)
+            needed = np.divide(lead, rate, out=np.sign(lead) * MAX_BUDGET, where=rate > 1e-100)
             aim = (self._distances(rows, points) + needed) * (1 + _OVERSHOOT)
-            budgets = np.clip(aim, budgets / 2, np.minimum(2 * budgets, _FAR))
+            budgets = np.clip(aim, budgets / 2, np.minimum(2 * budgets, MAX_BUDGET))
             budgets = np.minimum(budgets, self.distances[rows] * (1 + 10 * _OVERSHOOT))
             # Long steps cross the ball. They shorten where they turn back, and toward the end.
             shares *= np.where(np.vecdot(gradient, previous) < 0, 0.5, 1.2)

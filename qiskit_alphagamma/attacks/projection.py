@@ -8,6 +8,8 @@ from ..classifiers.scorer import Scorer
 from ..classifiers.threat import L2, LINF, Threat
 from ..operators.arrays import Array
 
+#: In units of the budget, the step that crosses the ball.
+LONGEST_STEP = 2.0
 # Halvings of a step that leaves an encoding's domain, before it is dropped.
 _RETREATS = 30
 # Steps that hand on the part of an L2 budget that the bounds cut off.

@@ -10,14 +10,15 @@ from ..classifiers.scorer import Scorer
 from ..classifiers.threat import LINF, Threat
 from ..operators.arrays import Array, leads, one_hot
 from ..operators.tolerances import TIE_TOLERANCE
-from .projection import direction, project, random_offsets
+from .projection import LONGEST_STEP, direction, project, random_offsets
 
 # A slope this small, against the spread of the probabilities, is rounding error.
 _FLAT = 1e-10
 # How far, as a share of the budget, to look for a slope next to a point that has none.
 _NUDGE = 1e-3
-# In units of the budget, the step that crosses the ball; and the least share of it to start with.
-_LONGEST, _SHORTEST_SHARE = 2.0, 1 / 8
+# The least share of the longest step to start with.
+_SHORTEST_SHARE = 1 / 8
+# What a step that did not overshoot is lengthened by.
 _GROWTH = 1.2
 # A step that gains this share of what the whole budget could is near an optimum.
 _CREEPING = 0.01
@@ -128,7 +129,7 @@ def climb(
         else:
             overshot = ((np.vecdot(gradient, moves) < 0) | (followed < previous))[:, None]
         if step:
-            lengths = np.where(overshot, lengths / 2, np.minimum(lengths * _GROWTH, _LONGEST))
+            lengths = np.where(overshot, lengths / 2, np.minimum(lengths * _GROWTH, LONGEST_STEP))
         stride = threat.budget * lengths * direction(part, points, gradient)
         moved = project(scorer, part, origins[active], points - origins[active] + stride)
         moves = moved - points
@@ -186,9 +187,9 @@ def search(
         if done:
             unit = random_offsets(threat, rng, origins.shape)
             # Long first steps find the corners, and short ones the optima near their start.
-            lengths = _LONGEST * _SHORTEST_SHARE ** rng.random(len(owners))
+            lengths = LONGEST_STEP * _SHORTEST_SHARE ** rng.random(len(owners))
         else:
-            unit, lengths = steepest[rows], np.full(len(rows), _LONGEST)
+            unit, lengths = steepest[rows], np.full(len(rows), LONGEST_STEP)
         ranks = _ranks(done + np.arange(size), ranked.shape[1]).repeat(len(rows))
         rivals = np.where(ranks > 0, ranked[owners, ranks], -1)
         starts = project(scorer, part, origins, threat.budget * unit)

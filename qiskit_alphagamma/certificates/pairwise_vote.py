@@ -65,11 +65,6 @@ def vote_radii(
     return standing(radii)
 
 
-def threat_options(threat: Threat) -> dict[str, Any]:
-    """The arguments that describe `threat`, apart from its norm and budget."""
-    return {"bounds": (threat.low, threat.high), "scale": threat.scale}
-
-
 def certify_vote(
     vote: OneVsOneClassifier,
     X: Any,
@@ -90,7 +85,7 @@ def certify_vote(
     threat = Threat.check(scorer, X, metric, 0, bounds, scale) if metric in NORMS else None
 
     def radii(work: int, ballot: QuantumClassifier, rows: Array) -> Array:
-        options = threat_options(threat[rows]) if threat else {"bounds": bounds, "scale": scale}
+        options = threat[rows].limits() if threat else {"bounds": bounds, "scale": scale}
         return certify(ballot, inputs[rows], metric=metric, work=work, seed=seed, **options).radius
 
     better = partial(radii, work) if threat and work else None

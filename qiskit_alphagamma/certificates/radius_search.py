@@ -8,7 +8,7 @@ import numpy as np
 
 from ..attacks.nearest import Nearest
 from ..classifiers.model import Model
-from ..classifiers.threat import Threat
+from ..classifiers.threat import MAX_BUDGET, Threat
 from ..operators.arrays import Array
 from .features.branch_and_bound import split_for_radii
 from .features.prover import Claims, Prover
@@ -21,7 +21,6 @@ MAX_WORK = 10**9
 _MAX_ROWS, _MAX_ENTRIES = 256, 2**16
 # With no counterexample in sight, a radius is sought up to this many times the first one.
 _MOST_GAIN = 16
-_FAR = 1e100
 
 
 class Bracket(NamedTuple):
@@ -57,12 +56,12 @@ def bracket(
     around, radius = prover.neighbourhoods(inputs, threat), radius.copy()
     full = around.full_budgets()
     is_lost = nearest.offer(samples, inputs)
-    rows = np.flatnonzero(~is_lost & (radius < np.minimum(full, _FAR)))
+    rows = np.flatnonzero(~is_lost & (radius < np.minimum(full, MAX_BUDGET)))
     advance(len(inputs) - len(rows))
     if len(rows):
         nearest.search(rows, radius[rows], rng)
         found = nearest.distances.copy()
-        hoped = np.where(np.isfinite(found), found, _MOST_GAIN * np.minimum(radius, _FAR))
+        hoped = np.where(np.isfinite(found), found, _MOST_GAIN * np.minimum(radius, MAX_BUDGET))
         goal = np.minimum(hoped, full)
         claims = Claims(around, own, model.num_classes, radius, goal, False, nearest.offer, samples)
         claims, share = replace(claims, hints=nearest.points.copy())[rows], prover.splitting_share()

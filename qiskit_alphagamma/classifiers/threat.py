@@ -14,8 +14,8 @@ from ..inputs import per_feature, sample_shape
 from ..operators.arrays import Array
 from .scorer import Scorer
 
-# Past this, the squared length of a step overflows, and an attack would look weaker than it is.
-_MAX_BUDGET = 1e100
+#: Past this, the squared length of a step overflows, and an attack would look weaker than it is.
+MAX_BUDGET = 1e100
 # `MinMaxScaler` overshoots its range by rounding, in single precision too. A sample that is outside
 # by no more than this share of the range keeps its value, and its own bounds reach out to it.
 _SCALER_ROUNDING = 1e-6
@@ -90,6 +90,11 @@ class Threat:
     def at(self, budget: float) -> Threat:
         return replace(self, budget=budget)
 
+    def limits(self) -> dict[str, Any]:
+        """Its `bounds` and `scale`, as public functions take them."""
+        bounds = self.low, self.high
+        return {"bounds": bounds if np.isfinite(bounds).any() else None, "scale": self.scale}
+
     def __getitem__(self, rows: Array | slice) -> Threat:
         """The threat to some of the samples."""
         if self.low.ndim == 1:
@@ -99,7 +104,7 @@ class Threat:
 
 def check_budget(budget: Any, name: str = "budget") -> float:
     """A budget at which an attack can be run."""
-    return check_number(name, budget, 0, _MAX_BUDGET)
+    return check_number(name, budget, 0, MAX_BUDGET)
 
 
 def _check_bounds(bounds: Any, inputs: Array, read: _Reader) -> tuple[Array, Array]:

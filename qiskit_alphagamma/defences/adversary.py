@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..attacks.projection import direction, project, random_offsets
+from ..attacks.projection import LONGEST_STEP, direction, project, random_offsets
 from ..classifiers.threat import Threat
 from ..encodings.encoding import Evaluation
 from ..operators.arrays import Array
@@ -16,9 +16,6 @@ from ..synthesis.adversary import cross_entropy
 from ..synthesis.scores import Sums
 from .fitting_data import Targets
 from .upstream import Upstream
-
-# In units of the budget, the step that crosses the ball.
-_LONGEST = 2.0
 
 
 class FeatureAdversary:
@@ -65,7 +62,7 @@ class FeatureAdversary:
         for done in range(1, rounds + 1):
             coins, shares = self._rng.random((2, len(rows), 1))
             fresh = evaluate(self._moved(rows, self._edge(rows) * (coins < 0.5)))
-            worst = _worse(worst, evaluate(stepped(fresh, _LONGEST)))
+            worst = _worse(worst, evaluate(stepped(fresh, LONGEST_STEP)))
             refined = stepped(worst, (0.5 + shares) / done)
             worst = _worse(worst, evaluate(refined, with_gradient=done < rounds))
         self._worst[rows] = worst.points

@@ -7,8 +7,6 @@ from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any, TypeAlias
 
-import numpy as np
-
 from ..classifier import QuantumClassifier
 from ..classifiers.base import Classifier
 from ..classifiers.threat import L2, Threat
@@ -53,12 +51,6 @@ class Task:
             raise ValueError("It defends against changes of features, and the norm is on states.")
         return self.threat
 
-    def limits(self) -> dict[str, Any]:
-        """The threat's `bounds` and `scale`, as public functions take them."""
-        threat = self.feature_threat()
-        bounds = threat.low, threat.high
-        return {"bounds": bounds if np.isfinite(bounds).any() else None, "scale": threat.scale}
-
 
 #: Fits one defence. It raises ValueError, with the reason, where it does not apply.
 Recipe: TypeAlias = Callable[[Any, Task], Classifier]
@@ -71,7 +63,8 @@ def _require_circuit(clf: Classifier) -> None:
 
 def _trained(clf: Any, task: Task, **options: Any) -> Classifier:
     _require_circuit(clf)
-    options |= {"class_weight": None, "seed": task.seed, "progress": False} | task.limits()
+    options |= {"class_weight": None, "seed": task.seed, "progress": False}
+    options |= task.feature_threat().limits()
     trained: Classifier = train(clf, task.inputs, task.labels, **options)
     return trained
 
@@ -107,7 +100,7 @@ def _with_robust_channel(clf: Any, task: Task, bases: int | None = None) -> Clas
         norm=threat.norm.name,
         bases=bases,
         class_weight=None,
-        **task.limits(),
+        **threat.limits(),
     )
 
 

@@ -37,14 +37,14 @@ class NoiseCalibration:
 def calibrate_noise(
     clf: QuantumClassifier, epsilon: float, distance: float, *, delta: float = 0.0, shots: int = 1
 ) -> NoiseCalibration:
-    """Pick the α and γ that meet a target ε with the least loss of margin.
+    """Pick the α and γ that meet a target ε and keep the most of each lead.
 
-    A floor γ on each of K classes leaves ``s = 1 - K γ`` of the margin, and one shot then costs at
+    A floor γ on each of K classes leaves ``s = 1 - K γ`` of each lead, and one shot then costs at
     most ``ε = ln(1 + (τ s - δ) / γ)``, whatever the data. So the least floor is::
 
         γ = (τ - δ) / (exp(ε) - 1 + K τ)
 
-    α is the smallest value that costs no further margin: s itself for a balanced readout. It is 1
+    α is the smallest value that costs no further lead: s itself for a balanced readout. It is 1
     for more than two classes that the readout cannot each give with certainty.
 
     Args:

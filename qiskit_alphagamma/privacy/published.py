@@ -7,6 +7,7 @@ import numpy as np
 from ..arguments import check_integer, check_number
 from ..operators.arrays import Array
 from ..operators.tolerances import LEAD_FLOOR
+from ..statistics import top_two
 from .composition import epsilon_of
 
 
@@ -79,6 +80,6 @@ def paper_radius(probabilities: Array, alpha: float, gamma: float) -> Array:
     """Eq. 25, (√(y_C / y_k) − 1) γ/α, against each row's runner-up k."""
     if gamma == 0:
         return np.zeros(len(probabilities))
-    runner_up, best = np.sort(probabilities, axis=1)[:, -2:].T
+    runner_up, best = top_two(probabilities)
     ratio = np.maximum(best - LEAD_FLOOR, 0) / np.maximum(runner_up, gamma)
     return np.maximum(np.sqrt(ratio) - 1, 0) * gamma / alpha

@@ -7,7 +7,7 @@ from typing import cast
 import numpy as np
 
 from ...classifiers.model import Model
-from ...classifiers.threat import L2, Norm, Threat
+from ...classifiers.threat import L2, MAX_BUDGET, Norm, Threat
 from ...encodings.amplitude import AmplitudeEncoding, QuadraticForms
 from ...operators.arrays import Array, chunks, directions_of, lengths
 from ...operators.effects import Effects, Spectrum
@@ -25,8 +25,6 @@ _DESCENT_STEPS = 24
 _MOST_GAIN, _BISECTIONS = 16, 10
 # The least cost of a semidefinite relaxation in gradients, and the gap that is not worth one.
 _RELAXATION_COST, _ENOUGH = 7000, 0.03
-# Past this radius, squared lengths could overflow.
-_FAR = 1e100
 # The nearest point on a ray at right angles is the zero vector, which is no input.
 _LEAST_OVERLAP = 1e-9
 
@@ -136,8 +134,8 @@ class AmplitudeProver(Prover):
         predicted, radius, rival = super().radii_under(inputs, threat)
         if not is_plain(threat):
             around, count = self.neighbourhoods(inputs, threat), self.effects.num_classes
-            rows = np.flatnonzero((radius > 0) & (radius < _FAR))
-            goal, samples = np.minimum(radius, _FAR) * _MOST_GAIN, np.arange(len(inputs))
+            rows = np.flatnonzero((radius > 0) & (radius < MAX_BUDGET))
+            goal, samples = np.minimum(radius, MAX_BUDGET) * _MOST_GAIN, np.arange(len(inputs))
             claims = Claims(around, predicted, count, radius, goal, False, _refutes_none, samples)
             radius[rows] = bisect_radii(self, claims[rows], count - 1, _BISECTIONS)
         return predicted, radius, rival
