@@ -11,6 +11,8 @@ from reference_models import NINE, reference_model
 
 import qiskit_alphagamma as ag
 
+LOGISTIC = "logistic regression"
+
 
 def timed(job, *arguments, **options):
     start = time.process_time()
@@ -24,8 +26,9 @@ def main(names):
     for name in names:
         m = reference_model(name)
         fitting, test = (m.X_train, m.y_train), (m.X_test, m.y_test)
-        # The kernels are loaded before any clock starts.
-        ag.certify(m.clf, m.X_test[:2], metric="linf", progress=False)
+        # Libraries and kernels are loaded before any clock starts.
+        few = m.X_train[:24], m.y_train[:24]
+        ag.audit(m.clf, *few, held_out=few, rows=["robust channel", LOGISTIC], progress=False)
         report, ours = timed(ag.audit, m.clf, *fitting, held_out=test)
         theirs = timed(ag.defend, m.clf, *fitting, report.budget)[1]
         index = report.headline_index

@@ -17,9 +17,7 @@ import qubits
 import table_two
 from joblib import Parallel, delayed
 from models import PROTOCOLS, SETUPS, trained_model
-from output import Output, panels
-
-import qiskit_alphagamma as ag
+from output import Output
 
 SEEDS, QUBIT_SEEDS, SPLITS = range(5), range(3), 2000
 
@@ -36,14 +34,6 @@ def by_seed(results):
     for (*key, _), result in results.items():
         groups.setdefault(key[0] if len(key) == 1 else tuple(key), []).append(result)
     return groups
-
-
-def audit_figure(out, model):
-    report = ag.audit(model.clf, model.data.X_train, model.data.y_train, held_out=model.test)
-    figure, [[ax]] = panels(1, 1, width=6.4, height=4.2)
-    ag.plot_accuracy(report, ax=ax)
-    ax.set_title(f"Breast cancer, 3 qubits\n{ax.get_title()}")
-    out.figure("accuracy", figure, dpi=110)
 
 
 def main():
@@ -69,7 +59,6 @@ def main():
     cases = [(t, w, s) for w in qubits.WIDTHS[::-1] for t in qubits.THREATS for s in QUBIT_SEEDS]
     qubits.report(out, by_seed(run(qubits.measure, {case: case for case in cases})))
 
-    audit_figure(out, first["BC"])
     print(f"Done in {time.perf_counter() - start:.0f} s.")
 
 

@@ -28,7 +28,7 @@ from .matching import matched
 from .measuring import AUDIT_WORK, AuditSettings, DefenceResult, Examination, has_certificates
 from .report.report import AuditReport
 
-# By default, so many samples in all are proved in rows that the verdict is not about.
+# By default, the rows that the verdict is not about are proved if that takes so few proofs in all.
 _SPARE_PROOFS = 400
 
 
@@ -88,14 +88,14 @@ def audit(
         qubits: The qubits on which they act; by default all.
         metric: The unit of budgets and radii, as in :func:`certify`. By default ``"linf"``, or
             ``"infidelity"`` where the inputs are states. Only ``"linf"`` and ``"l2"`` have attacks.
-        budgets: Those of the curves. By default from half of ``budget`` to three times it. 0 and
+        budgets: Those of the curves. By default from half of ``budget`` to twice that. 0 and
             ``budget`` are always included.
         bounds: ``(low, high)`` for the attacked features, as in :func:`pgd`. If they differ by
             sample, they have the shape of ``X_test``, or of ``X`` without ``held_out``.
         scale: A factor on the budget for each feature. 0 freezes the feature.
         work: What :func:`certify` spends on each sample of each row. By default the unchanged row,
-            the recommended one and your own get 4500, and the others share a few hundred proofs
-            at the headline budget. 0 is quickest, and proves far less of circuits.
+            the recommended one and your own get 4500, and the others are proved at the headline
+            budget only where few samples are held out. 0 is quickest, and proves far less.
         distance: The trace distance at which ε is given.
         confidence: Of the intervals, on which the findings rest, and of ``shots``.
         seed: Seeds the split, any training, and the attacks. None draws one, which is reported.
@@ -227,11 +227,8 @@ def _channel_arguments(
 def _efforts(rows: list[Row], leading: list[str], num_samples: int) -> dict[str, str]:
     """The `DefenceResult.proofs` of each row."""
     others = [row.name for row in rows if row.name not in leading and not row.is_like_unchanged]
-    return {
-        **dict.fromkeys(others, "quick"),
-        **dict.fromkeys(others[: _SPARE_PROOFS // num_samples], "headline"),
-        **dict.fromkeys(leading, "radii"),
-    }
+    effort = "headline" if len(others) * num_samples <= _SPARE_PROOFS else "quick"
+    return dict.fromkeys(others, effort) | dict.fromkeys(leading, "radii")
 
 
 def _measured(

@@ -19,7 +19,7 @@ _BROKEN_SHARE, _PROBES = 1 / 3, 128
 # The range in which it is sought, in units of the largest feature.
 _SEARCHED, _HALVINGS = (2.0**-22, 4.0), 8
 _SHORT_ATTACK: dict[str, Any] = {"steps": 10, "restarts": 1}
-_MULTIPLES = 0.5, 1, 1.5, 2, 3
+_MULTIPLES = 0.5, 1, 1.5, 2
 
 
 def check_budgets(budget: Any, budgets: Any) -> tuple[float | None, Array | None]:

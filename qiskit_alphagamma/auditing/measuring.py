@@ -32,7 +32,7 @@ from .logistic import LogisticClassifier
 #: What a proof spends on a sample by default, in gradients.
 AUDIT_WORK = 4500
 # A gradient of a smoothed classifier costs some hundred of its base's.
-_SMOOTHED_ATTACK: dict[str, Any] = {"steps": 10, "restarts": 0}
+_SMOOTHED_ATTACK: dict[str, Any] = {"steps": 5, "restarts": 0}
 _SMOOTHED_DRAWS = 1000
 
 

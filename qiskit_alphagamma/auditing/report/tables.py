@@ -83,7 +83,7 @@ def summary_table(report: AuditReport) -> Table:
                 Cell(name, result.description),
                 *(_share(each, confidence) for each in (result.correct, attacked)),
                 Cell("not tried") if is_loose else _share(proved, confidence),
-                Cell(f"{100 * kept.mean():.1f}", str(label)),
+                Cell(f"{100 * kept.mean():.1f}", f"class {label}"),
             ]
         )
     header = ["defence", "clean", "under attack", "proved", "worst class"]
@@ -121,6 +121,7 @@ def budget_tables(report: AuditReport) -> list[Table]:
             [
                 [Cell(name), *(_share(kept, report.confidence) for kept in each.survives[measure])]
                 for name, each in distinct_rows(report).items()
+                if measure != "certified" or each.proofs == "radii"
             ],
         )
         for measure in next(iter(report.defences.values())).survives
