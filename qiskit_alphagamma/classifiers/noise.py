@@ -14,7 +14,6 @@ from qiskit_aer.noise import NoiseModel, PauliError, PauliLindbladError, Quantum
 
 from ..arguments import check_option, check_qubits
 from ..operators.arrays import Array, Qubits
-from ..operators.diagonal import DiagonalEffects
 from ..operators.effects import Effects
 from ..operators.local import place, restrict
 from ..operators.stages import LocalChannel, Stage, confuse, pull_back_through
@@ -170,13 +169,13 @@ def noisy_measurement(
             ]
     if not disturbances and not misreadings:
         return place(readout.effects, measured, num_qubits)
-    if readout.table is None:
+    if readout.basis is None:
         raise ValueError(
             "noise has errors on measuring single qubits, but this readout is a joint measurement "
             "that reads no single qubit. Put its change of basis in the ansatz and use a diagonal "
             "readout, or leave the measurement errors out."
         )
-    effects = place(DiagonalEffects(readout.table), measured, num_qubits)
+    effects = place(readout.after_basis_change, measured, num_qubits)
     for qubits, given_true in reversed(misreadings):
         effects = confuse(effects, np.transpose(given_true), qubits)
     effects = restrict(pull_back_through(disturbances, effects), measured)

@@ -1,7 +1,8 @@
 """Users' observables as arrays, and the measurement that tells which of them is largest.
 
 Operators are arrays (K, d) of eigenvalues where all are diagonal in one product basis, and
-(K, d, d) otherwise.
+(K, d, d) otherwise. On more qubits than a state can have, they are multiples of one Pauli string
+and the identity, given by their values (K, 2) where that string is +1 and −1.
 """
 
 from __future__ import annotations
@@ -15,10 +16,11 @@ from qiskit.quantum_info import Pauli, PauliList, SparseObservable, SparsePauliO
 
 from ..inputs import as_numbers, require_finite
 from ..operators.arrays import Array, Qubits, dagger, qubit_count
-from ..operators.limits import require_dense, require_memory, require_width
+from ..operators.limits import MAX_QUBITS, require_dense, require_memory, require_width
 
 #: Loose enough for single precision; what passes is then made exact.
 INPUT_TOLERANCE = 1e-6
+WIDE_READOUTS = "On more, measure a parity or a single Pauli string."
 
 
 class Observables(NamedTuple):
@@ -116,12 +118,16 @@ def _combine_paulis(
         operators = np.array([SparsePauliOp(paulis, row).to_matrix() for row in coefficients])
         operators += bias[:, None, None] * np.eye(dim)
         return Observables(operators, None, tuple(support), widths.pop())
-    require_width(len(support), "The readout")
+    basis, reads = "".join(b.pop() for b in bases), (x | z).any(axis=1)
+    if len(support) > MAX_QUBITS and (x | z)[reads].all():
+        values = bias[:, None] + coefficients @ np.where(reads[:, None], [1, -1], 1)
+        return Observables(values, basis, tuple(support), widths.pop())
+    require_width(len(support), "The readout", WIDE_READOUTS)
     require_memory(8 * len(weights) * dim, what, "Use fewer classes or qubits.")
     outcomes, values = np.arange(dim), np.repeat(bias[:, None], dim, axis=1)
     for mask, column in zip((x | z) @ 2 ** np.arange(len(support)), coefficients.T, strict=True):
         values += np.outer(column, 1 - 2.0 * (np.bitwise_count(outcomes & mask) & 1))
-    return Observables(values, "".join(b.pop() for b in bases), tuple(support), widths.pop())
+    return Observables(values, basis, tuple(support), widths.pop())
 
 
 def largest_expectation(name: str, operators: Array, least_scale: float) -> tuple[Array, float]:

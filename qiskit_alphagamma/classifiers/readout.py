@@ -14,10 +14,13 @@ from ..operators.arrays import Array, Qubits, dagger, frozen, qubit_count
 from ..operators.dense import DenseEffects
 from ..operators.diagonal import DiagonalEffects
 from ..operators.effects import Effects
-from ..operators.limits import require_memory, require_width
+from ..operators.limits import MAX_QUBITS, require_circuit_width, require_memory, require_width
+from ..operators.product_observable import ProductObservable
 from ..operators.rotated import QubitTurns, RotatedEffects
+from ..operators.stages import LocalChannel, pull_back_through
 from .observables import (
     INPUT_TOLERANCE,
+    WIDE_READOUTS,
     Observables,
     check_head,
     combine,
@@ -38,9 +41,10 @@ class Readout:
     Attributes:
         indices: The measured qubits. The first is the lowest bit of an outcome.
         table: ``table[k, b]`` is the probability of class k given the outcome b. None for a
-            measurement that is not made qubit by qubit.
-        basis: With a table, the Pauli that is measured on each of ``indices``.
-        joint: Without a table, the effects on ``indices``, in any form.
+            measurement that is not made qubit by qubit, or on more than 24 qubits.
+        basis: The Pauli that is measured on each of ``indices``, if they are read one by one.
+        joint: Without a table, the effects on ``indices``, in any form. With a ``basis``, they
+            follow the turn of each qubit from it to the Z basis.
         width: The number of qubits of an observable or POVM that was given without ``indices``.
         score_scale: The difference of two classes' scores, over that of their probabilities. The
             scores are the expectations that the readout was built from, or else the probabilities.
@@ -68,7 +72,9 @@ class Readout:
     @classmethod
     def parity(cls, indices: Sequence[int]) -> Readout:
         """The class is the parity of the measured bits."""
-        measured = _measured(indices)
+        measured = check_qubits("indices", indices)
+        if len(measured) > MAX_QUBITS:
+            return cls._from_parity(measured, np.eye(2), "Z" * len(measured))
         return cls._from_classes(measured, np.bitwise_count(np.arange(2 ** len(measured))) % 2, 2)
 
     @classmethod
@@ -106,6 +112,11 @@ class Readout:
             frozen((classes == np.arange(count)[:, None]).astype(float)),
             "Z" * len(indices),
         )
+
+    @classmethod
+    def _from_parity(cls, indices: Qubits, table: Array, basis: str) -> Readout:
+        require_circuit_width(len(indices), "The readout")
+        return cls(indices, None, basis, ProductObservable.of_parity(table, len(indices)))
 
     @classmethod
     def observable(cls, op: Any, indices: Sequence[int] | None = None) -> Readout:
@@ -184,15 +195,21 @@ class Readout:
     @cached_property
     def effects(self) -> Effects:
         """The effects on ``indices``."""
+        effects = self.after_basis_change
+        return effects if self.basis is None else self.before_basis_change(effects)
+
+    @property
+    def after_basis_change(self) -> Effects:
+        """The effects on ``indices``, once each qubit is turned from its `basis` to the Z basis."""
         if self.table is None:
             assert self.joint is not None
             return self.joint
-        return self.before_basis_change(DiagonalEffects(self.table))
+        return DiagonalEffects(self.table)
 
     @property
     def matrices(self) -> Array | None:
         """Without a table, the effects on ``indices`` as full matrices."""
-        return None if self.joint is None else self.joint.matrices
+        return None if self.joint is None else self.effects.matrices
 
     @property
     def num_classes(self) -> int:
@@ -213,6 +230,9 @@ class Readout:
         """`effects` on ``indices`` as seen before each qubit is turned to the Z basis."""
         assert self.basis is not None
         turns = {q: TO_Z_BASIS[letter] for q, letter in enumerate(self.basis) if letter != "Z"}
+        if effects.as_product_observable():
+            stages = [LocalChannel(np.kron(u.conj(), u), (q,)) for q, u in turns.items()]
+            return pull_back_through(stages, effects)
         return RotatedEffects(QubitTurns(turns), effects) if turns else effects
 
     def __repr__(self) -> str:
@@ -221,7 +241,7 @@ class Readout:
 
 def _measured(indices: Any) -> Qubits:
     measured = check_qubits("indices", indices)
-    require_width(len(measured), "The readout")
+    require_width(len(measured), "The readout", WIDE_READOUTS)
     return measured
 
 
@@ -233,9 +253,12 @@ def readout_of(
     wires = range(width) if indices is None else check_qubits("indices", indices)
     if len(wires) != width:
         raise ValueError(f"indices={indices} must list the {width} qubits of {name}.")
-    measured = _measured([wires[qubit] for qubit in support])
+    measured = tuple(wires[qubit] for qubit in support)
     effects, scale = largest_expectation(name, operators, least_scale)
-    readout = (
-        Readout(measured, frozen(effects), basis) if basis else Readout.povm(effects, measured)
-    )
+    if basis is None:
+        readout = Readout.povm(effects, measured)
+    elif len(measured) > MAX_QUBITS and effects.shape[1] == 2:
+        readout = Readout._from_parity(measured, effects, basis)
+    else:
+        readout = Readout(_measured(measured), frozen(effects), basis)
     return replace(readout, width=width if indices is None else 0, score_scale=scale)

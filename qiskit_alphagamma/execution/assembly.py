@@ -49,11 +49,8 @@ def turned_measurement(clf: QuantumClassifier) -> Effects:
 def reading_errors(noise: DeviceNoise, qubits: Qubits) -> list[LocalChannel]:
     """The errors of measuring `qubits`, as channels that act just before they are read."""
     errors = [LocalChannel(error.matrix, error.qubits) for error in noise.before_measuring(qubits)]
-    for qubit, given_true in noise.misreadings(qubits):
-        superoperator = np.zeros((4, 4))
-        superoperator[::3, ::3] = np.transpose(given_true)
-        errors.append(LocalChannel(superoperator, qubit))
-    return errors
+    misread = noise.misreadings(qubits)
+    return errors + [LocalChannel.of_jumps(np.transpose(chances), q) for q, chances in misread]
 
 
 class Assembler:
@@ -64,6 +61,7 @@ class Assembler:
 
     def __init__(self, clf: QuantumClassifier, backend: Any = None) -> None:
         model, self._readout = model_of(clf), clf.readout
+        require_width(len(self._readout.indices), "The readout of a circuit for Aer")
         device = None if backend is None else Device(backend, clf.physical_qubits)
         written = len(model.post) if device else _num_written(model)
         self._marked = marked = MarkedCircuit(clf, model.post[:written], device)

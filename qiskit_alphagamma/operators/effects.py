@@ -14,6 +14,7 @@ from .limits import require_dense, require_memory
 
 if TYPE_CHECKING:
     from .low_rank import LowRankEffects
+    from .product_observable import ProductObservable
 
 #: Takes coefficients c (N, K) to the rows Σ_k c_ik M_k ψ_i.
 Pullback: TypeAlias = Callable[[Array], Array]
@@ -91,6 +92,10 @@ class Effects(ABC):
 
     def as_low_rank(self) -> LowRankEffects | None:
         """The same effects as a basis and its cores, if they have that form."""
+        return None
+
+    def as_product_observable(self) -> ProductObservable | None:
+        """The same effects as one product over the qubits, if they are held in that form."""
         return None
 
     @property

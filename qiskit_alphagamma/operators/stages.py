@@ -47,9 +47,12 @@ class Stage(ABC):
 
     def pull_back(self, effects: Effects) -> Effects:
         """The effects E†(M_k), which measure before this stage what M_k measure after it."""
-        support = locate(effects)[0]
+        support, inner = locate(effects)
         if not set(support) & set(self.qubits):
             return effects
+        if len(self.qubits) == 1 and (product := inner.as_product_observable()):
+            before = product.mapped(support.index(self.qubits[0]), self.act_adjoint)
+            return place(before, support, effects.num_qubits)
         register = self.qubits + tuple(qubit for qubit in support if qubit not in self.qubits)
         return place(self._pull_back_low(restrict(effects, register)), register, effects.num_qubits)
 
@@ -81,8 +84,9 @@ def push_through(stages: Sequence[Stage], states: Array) -> Array:
 def confuse(effects: Effects, transitions: Array, qubits: Qubits) -> Effects:
     """Diagonal `effects` after `qubits` jump from value b to a with chance transitions[a, b]."""
     support, core = locate(effects)
+    if core.table is None:
+        return LocalChannel.of_jumps(transitions, qubits).pull_back(effects)
     register = support + tuple(qubit for qubit in qubits if qubit not in support)
-    assert core.table is not None
     require_width(len(register), "The part of the register that noise ties to the readout")
     table = np.tile(core.table, 2 ** (len(register) - len(support)))
     table = map_vectors(table, positions(qubits, register), lambda rows: rows @ transitions)
@@ -95,6 +99,14 @@ class LocalChannel(Stage):
 
     superoperator: Array
     qubits: Qubits
+
+    @classmethod
+    def of_jumps(cls, transitions: Array, qubits: Qubits) -> LocalChannel:
+        """Read `qubits`, and turn their value b into a with chance transitions[a, b]."""
+        dim = len(transitions)
+        superoperator = np.zeros((dim**2, dim**2))
+        superoperator[:: dim + 1, :: dim + 1] = transitions
+        return cls(superoperator, qubits)
 
     def act(self, matrices: Array) -> Array:
         return self._multiply(matrices, self.superoperator.T)

@@ -68,6 +68,8 @@ def _observables(effects: Effects, budget: float) -> tuple[list[Fixed], Observab
     gates = [Fixed((qubits[qubit],), turn) for qubit, turn in turns.items()]
     read, inner = locate(inner)
     qubits = tuple(qubits[qubit] for qubit in read)
+    if product := inner.as_product_observable():
+        return gates, Observables.from_product(product, qubits)
     if inner.table is not None and inner.table.size <= budget:
         return gates, Observables.from_diagonals(inner.table, qubits)
     if len(qubits) <= MAX_DENSE_QUBITS and inner.num_classes * inner.dim**2 <= budget:

@@ -17,6 +17,7 @@ from ...classifier import QuantumClassifier, model_of
 from ...classifiers.readout import TO_Z_BASIS
 from ...operators.arrays import Array, Qubits, dagger
 from ...operators.effects import Effects
+from ...operators.limits import MAX_QUBITS
 from ...operators.local import locate
 from ...operators.product import ProductEffects, as_product
 from ...operators.rotated import QubitTurns, RotatedEffects
@@ -56,6 +57,11 @@ class Realisation(NamedTuple):
 
 def realisations(clf: QuantumClassifier) -> list[Realisation]:
     """The ways to run `clf`: one that is free, or else all that are small enough to build."""
+    if (count := len(clf.readout.indices)) > MAX_QUBITS:
+        raise ValueError(
+            f"The readout has {count} qubits, and a deployment holds a class for every outcome; "
+            f"the limit is {MAX_QUBITS} qubits. Measure fewer, or run the circuit on an estimator."
+        )
     model, found = model_of(clf), []
     pre, last = list(model.pre), model.remainder.effects
     # Depolarizing the whole register commutes with a unitary ansatz.

@@ -1,4 +1,4 @@
-"""What a network measures: observables on a few qubits, as a chain of small tensors."""
+"""What a network measures: observables, as a chain of small tensors."""
 
 from __future__ import annotations
 
@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ...operators.arrays import Array, Qubits, qubit_count
+from ...operators.product_observable import ProductObservable
 from ..pauli_basis import to_paulis
 
 # Singular values below this share of the largest are the rounding error of the decomposition.
@@ -56,6 +57,11 @@ class Observables(NamedTuple):
             low, high = np.hsplit(table, 2)
             table = np.stack([low + high, low - high], axis=2).reshape(table.shape) / 2
         return cls._chain(table, qubits, (0, 3))
+
+    @classmethod
+    def from_product(cls, product: ProductObservable, qubits: Qubits) -> Observables:
+        cores = without_rounding(to_paulis(product.factors) / np.sqrt(2)).reshape(-1, 1, 4, 1)
+        return cls(qubits, tuple(cores), (0, 1, 2, 3), product.slopes[None], product.offsets)
 
     @classmethod
     def _chain(cls, coefficients: Array, qubits: Qubits, paulis: tuple[int, ...]) -> Observables:
