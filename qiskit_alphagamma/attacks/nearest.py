@@ -78,7 +78,9 @@ class Nearest:
         known = self.distances[owners]
         budgets = np.where(np.isfinite(known), known, first.repeat(_RESTARTS) * 2.0**turns)
         budgets, origins = np.minimum(budgets, MAX_BUDGET), self._inputs[owners]
-        offsets = budgets[:, None] * random_offsets(self._threat, rng, origins.shape)
+        # Samples share the draws, so a result does not depend on which others are searched.
+        draws = random_offsets(self._threat, rng, (_RESTARTS, origins.shape[1]))
+        offsets = budgets[:, None] * draws[turns]
         starts = project(self._scorer, self._threat[owners], origins, offsets, budgets[:, None])
         rivals = ranked.repeat(_RESTARTS, axis=0)[np.arange(len(owners)), turns % ranked.shape[1]]
         self._descend(owners, starts, budgets, rivals)

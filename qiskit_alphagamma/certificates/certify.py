@@ -160,11 +160,10 @@ def _search(
     progress: bool,
 ) -> Bracket:
     found = Bracket(radius, np.empty(len(inputs)), np.empty(inputs.shape))
-    rng = np.random.default_rng(seed)
     with progress_bar("certify", len(inputs), progress) as bar:
         for rows in batches(np.arange(len(inputs)), inputs.shape[1]):
             samples = threat[rows], inputs[rows], own[rows], radius[rows]
-            part = bracket(model, prover, *samples, work, rng, bar.update)
+            part = bracket(model, prover, *samples, work, np.random.default_rng(seed), bar.update)
             for whole, values in zip(found, part, strict=True):
                 whole[rows] = values
     return found

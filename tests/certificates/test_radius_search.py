@@ -226,3 +226,12 @@ def test_bad_requests_name_their_cause(rng):
         ag.certify(clf, [0.1], metric="trace", bounds=(0, 1))
     with pytest.raises(ValueError, match="outside bounds"):
         ag.certify(clf, [2.0], metric="l2", bounds=(0, 1))
+
+
+def test_a_sample_gets_the_same_result_whichever_others_are_certified(rng):
+    # A vote asks each pair about other samples when it has more work, and must not lose by that.
+    circuit = QuantumCircuit(4)
+    circuit.unitary(random_unitary(16, seed=rng), range(4))
+    clf, X = ag.QuantumClassifier(zz_feature_map(4), circuit, []), rng.uniform(0, 3, (24, 4))
+    together, apart = (ag.certify(clf, rows, metric="l2", work=1) for rows in (X, X[12:]))
+    assert apart.upper == pytest.approx(together.upper[12:], rel=1e-9)

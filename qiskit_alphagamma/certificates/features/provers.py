@@ -66,7 +66,7 @@ def trace_distance_bound(
     :func:`worst_trace_distance`. The bound is reached for angle encoding, and for amplitude
     encoding (in L∞, up to 10 features). For other circuits it follows the state's own tangents, so
     it is close for small budgets and looser for large ones. Noise between the encoding's gates
-    can raise the distance, so pass the classifier with its noise; the bound then holds under any.
+    can raise the distance, so pass the classifier with its noise.
 
     Args:
         clf: A classifier that takes features.
