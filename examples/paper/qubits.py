@@ -82,7 +82,7 @@ def measure(task, width, seed):
     ]
     defended, norm = [clf, *map(clf.with_noise, noises)], THREATS[task][0]
     # On the digits, the first bound is already close to the attack.
-    work = 1000 if task == IRIS else 0
+    work = 4500 if task == IRIS else 0
     proved = ag.certify(defended[-1], X_test, y_test, metric=norm, work=work, progress=False)
     return [
         clf.score(X_test, y_test),
