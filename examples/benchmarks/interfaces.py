@@ -1,332 +1,407 @@
-"""Every public function at four sizes, with its peak memory, beside a peer or a baseline.
+"""The time of each public function at three sizes, beside a peer where one exists.
 
-A peer does the same job with other libraries, and the target is twice its speed. A baseline is a
-related job that gives a scale where no peer exists. Those that go sample by sample are timed on a
-few samples and scaled up. Pass function names to run only those.
+A peer does the same job with other libraries. Peers that go sample by sample are timed on a few
+samples and scaled up. A row marked 1/10 takes a tenth of the samples. A row with "then" counts
+our building or importing of the classifier too, while the peer's is ready. Functions that only
+build a circuit or evaluate a formula have no row. Needs the benchmark extra.
 """
 
-import pickle
-import subprocess
+import argparse
 import sys
 import tempfile
-from functools import cached_property
+from collections.abc import Callable
+from functools import cache, cached_property, partial
 from pathlib import Path
+from typing import NamedTuple
 
 import cvxpy as cp
 import numpy as np
+import pennylane as qml
+import torch
 import workloads
 from matplotlib.figure import Figure
 from qiskit import transpile
-from qiskit.circuit.library import efficient_su2
+from qiskit.providers.fake_provider import GenericBackendV2
 from qiskit.quantum_info import Choi, Operator, Statevector, random_quantum_channel
+from qiskit.transpiler import CouplingMap
 from qiskit_aer import AerSimulator
 from qiskit_aer.noise import amplitude_damping_error
-from qiskit_machine_learning.algorithms import VQC
+from qiskit_aer.primitives import SamplerV2
+from qiskit_machine_learning.algorithms import QSVC, VQC
+from qiskit_machine_learning.connectors import TorchConnector
+from qiskit_machine_learning.kernels import FidelityStatevectorKernel
+from qiskit_machine_learning.neural_networks import EstimatorQNN
 from qiskit_machine_learning.optimizers import COBYLA
 from scipy.optimize import minimize_scalar
 from scipy.stats import binomtest
 from simulation import peer_jobs
-from sklearn.datasets import load_iris
-from timing import peak_bytes, report, seconds
+from sklearn.decomposition import PCA
+from timing import seconds
 
 import qiskit_alphagamma as ag
 
 #: Qubits and samples.
-SIZES = {"small": (3, 40), "usual": (7, 200), "ten times": (7, 2000), "large": (14, 200)}
+SIZES = {"small": (3, 40), "usual": (7, 200), "ten times": (7, 2000)}
 PAIR = {"alpha": 0.7, "gamma": 0.15}
-BUDGET, FEW = 0.05, 8
+QUIET = {"progress": False}
+BUDGET, SHOTS, DRAWS, FEW = 0.05, 1000, 1024, 4
+DAMPING = amplitude_damping_error(0.1)
+
+#: A job of under half a second runs again, so its best time is that of a warm call.
+timed = partial(seconds, budget=0.05, min_runs=2)
+
+
+class Row(NamedTuple):
+    job: Callable
+    peer: str | None = None
+    #: Gives the peer's seconds for the same job.
+    peer_time: Callable | None = None
+
+
+def by_sample(job, rows, count=FEW):
+    """The seconds of `job` on each of `rows`, from those of the first few."""
+    return timed(lambda: [job(row) for row in rows[:count]]) * len(rows) / len(rows[:count])
 
 
 class Case:
-    """A trained classifier with its data, and the times of its peers."""
+    """A trained classifier with its data, and the peers that several rows share."""
 
     def __init__(self, num_qubits, samples):
         self.load = workloads.su2("", num_qubits, 3, samples)
-        self.X, self.n, self.samples = self.load.X, num_qubits, samples
+        self.X, self.n = self.load.X, num_qubits
         self.y = (self.X[:, 0] + self.X[:, 1] / 2 > 1.2).astype(int)
-        self.clf = ag.train(
-            self.load.classifier(), self.X[:200], self.y[:200], epochs=10, progress=False
-        )
-        self.channel = ag.AlphaGammaChannel(self.clf, self.X, self.y, **PAIR)
-        self.robust = self.clf.with_noise(self.channel)
+        self.tenth = self.X[: samples // 10], self.y[: samples // 10]
+        self.clf = ag.train(self.load.classifier(), self.X[:200], self.y[:200], epochs=10, **QUIET)
+        self.protected = self.clf.with_noise(self.channel())
         self.encoding = self.clf.encoding
         self.ansatz = self.clf.ansatz.assign_parameters(self.clf.weights)
-        self.counts = np.random.default_rng(0).multinomial(1000, self.robust.predict_proba(self.X))
-        self._pennylane = {}
 
-    def scaled(self, job, rows):
-        return seconds(lambda: [job(row) for row in rows[:FEW]], 0.1) * len(rows) / FEW
+    def channel(self, **options):
+        return ag.AlphaGammaChannel(self.clf, self.X, self.y, **PAIR, **options, **QUIET)
 
-    def pennylane(self, job):
-        """The faster of default.qubit and lightning.qubit."""
-        if job not in self._pennylane:
-            load = workloads.su2("", self.n, 3, min(self.samples, 200 if self.n < 10 else 16))
-            jobs = [peer_jobs(load, peer)[job] for peer in ("default.qubit", "lightning")]
-            best = min(seconds(function, 0.1) / share for function, share in jobs)
-            self._pennylane[job] = best * self.samples / load.samples
-        return self._pennylane[job]
+    def pennylane(self, job, times=1):
+        """The peer of a row that does `job` so many `times` on all samples."""
+        return "PennyLane", lambda: times * len(self.X) * pennylane_time(self.n, job)
+
+    @cached_property
+    def qnode(self):
+        """Z on each qubit, for a batch."""
+
+        @qml.qnode(qml.device("default.qubit", wires=self.n))
+        def expectations(inputs, w):
+            self.load.gates(inputs, w)
+            return [qml.expval(qml.Z(qubit)) for qubit in range(self.n)]
+
+        return expectations
 
     def state(self, row):
         return Statevector(self.encoding.assign_parameters(row))
 
-    @cached_property
-    def states_time(self):
-        return self.scaled(self.state, self.X)
-
-    def helstrom(self):
-        """Qiskit's states, and the textbook measurement in their span."""
-        states = np.array([self.state(row).data for row in self.X[:200]])
-        states = np.resize(states, (self.samples, states.shape[1]))
-
-        def solve():
-            core = np.linalg.qr(states.T)[1]
-            return np.linalg.eigh(core * (2 * self.y - 1) @ core.conj().T)
-
-        return self.states_time + seconds(solve, 0.1)
-
-    def infidelity(self):
-        """Qiskit's probabilities, and SciPy's minimum of the dual for each sample."""
-
-        def radius(row):
-            p = np.sort(self.state(row).evolve(self.ansatz).probabilities([0]))
-            return minimize_scalar(lambda mu: p[1] / (1 + mu) + p[0] / (1 - mu), bounds=(0, 1))
-
-        return self.scaled(radius, self.X)
-
-    @cached_property
-    def spectrum_time(self):
-        """The eigenvalues of a full effect, as VeriQDP finds them. Too large at 14 qubits."""
-
-        def solve():
-            half = Operator(self.ansatz).data[::2]
-            return np.linalg.eigvalsh(half.conj().T @ half)
-
-        return seconds(solve, 0.1) if self.n <= 10 else None
-
-    def aer(self, row, method="automatic", noise=None, run=True):
-        circuit, simulator = (
-            self.encoding.assign_parameters(row).compose(self.ansatz),
-            AerSimulator(method=method),
-        )
-        if noise is not None:
-            for qubit in range(self.n):
-                circuit.append(noise, [qubit])
-            circuit.save_probabilities([0])
-        else:
-            circuit = transpile(circuit.measure_all(inplace=False), simulator, optimization_level=1)
-        return simulator.run(circuit, shots=1000).result() if run else circuit
-
-    @cached_property
-    def report(self):
-        return ag.audit(self.clf, self.X, self.y, progress=False)
-
-    @cached_property
-    def table(self):
-        return ag.sweep(self.clf, self.X, self.y, progress=False)
-
-    @cached_property
-    def vqc(self):
-        model = VQC(feature_map=self.encoding, ansatz=self.clf.ansatz, optimizer=COBYLA(maxiter=1))
-        return model.fit(self.X[:2], np.array([0, 1]))
+    def circuit(self, row):
+        return self.encoding.assign_parameters(row).compose(self.ansatz)
 
 
-def best_contraction_bound(noise):
-    choi, dim = Choi(noise).data, 2**noise.num_qubits
-    floor = cp.Variable((dim, dim), hermitian=True)
-    cp.Problem(cp.Maximize(cp.real(cp.trace(floor))), [choi >> cp.kron(np.eye(dim), floor)]).solve(
-        "SCS"
-    )
+@cache
+def pennylane_time(num_qubits, job):
+    """Seconds for one sample among 200, on the faster of default.qubit and lightning.qubit."""
+    load = workloads.su2("", num_qubits, 3, 200)
+    jobs = [peer_jobs(load, peer)[job] for peer in ("default.qubit", "lightning")]
+    return min(timed(function) / share for function, share in jobs) / load.samples
 
 
-def drawn(plot):
-    canvas = Figure()
-    plot(canvas.subplots())
-    canvas.draw_without_rendering()
+def prediction(c):
+    rng = np.random.default_rng(0)
+    raw = c.X @ rng.normal(size=(c.n, 64))
+    pca, head = PCA(c.n).fit(raw), rng.normal(size=(3, c.n))
+    observables = ["I" * (c.n - 1 - qubit) + "Z" + "I" * qubit for qubit in range(c.n)]
+    encoding, ansatz, weights = c.encoding, c.clf.ansatz, c.clf.weights
 
+    def linear():
+        readout = ag.Readout.linear(observables, head)
+        return ag.QuantumClassifier(encoding, ansatz, weights, readout=readout).predict(c.X)
 
-def jobs(c, folder):
-    """name: (our job, whether the other is a peer, what it is, a function that gives its time)."""
-    clf, robust, X, y, file = c.clf, c.robust, c.X, c.y, folder / "saved"
-    damping, noise = (
-        amplitude_damping_error(0.1),
-        random_quantum_channel(2 ** min(c.n // 2, 3), seed=0),
-    )
-    ag.save(robust, file)
-    forward = True, "PennyLane", lambda: c.pennylane("forward")
-    gradient = True, "PennyLane", lambda: c.pennylane("input gradient")
-    epoch = True, "PennyLane", lambda: c.pennylane("epoch")
-    one_pgd = "20 gradients in PennyLane", lambda: 20 * c.pennylane("input gradient")
-    spectrum = True, "Operator and eigvalsh", lambda: c.spectrum_time
-    axes = False, "empty axes", lambda: seconds(lambda: drawn(lambda ax: None))
-    formula = False, "numpy.log1p", lambda: seconds(lambda: np.log1p(0.5), 0.01)
-    circuit = False, "efficient_su2", lambda: seconds(lambda: efficient_su2(c.n), 0.05)
-    transpiling = False, "transpile", lambda: seconds(lambda: c.aer(X[0], run=False), 0.1)
+    def in_aer(row):
+        circuit = c.circuit(row)
+        for qubit in range(c.n):
+            circuit.append(DAMPING, [qubit])
+        circuit.save_probabilities([0])
+        return AerSimulator(method="density_matrix").run(circuit, shots=1).result()
+
+    forward = c.pennylane("forward")
     return {
-        "amplitude_encoding": (lambda: ag.amplitude_encoding(2**c.n), *circuit),
-        "angle_encoding": (lambda: ag.angle_encoding(c.n), *circuit),
-        "strongly_entangling_layers": (lambda: ag.strongly_entangling_layers(c.n, 3), *circuit),
-        "Readout": (lambda: ag.Readout.parity(range(c.n)), *circuit),
-        "DepolarizingChannel": (lambda: ag.DepolarizingChannel(0.1, c.n), *circuit),
-        "random_rotation_channel": (lambda: ag.random_rotation_channel(0, 1), *circuit),
-        "datasets.load_iris": (
-            lambda: ag.datasets.load_iris("angle"),
-            False,
-            "scikit-learn",
-            lambda: seconds(load_iris, 0.05),
+        "`predict_proba`": Row(lambda: c.clf.predict_proba(c.X), *forward),
+        "`loss_gradient`": Row(
+            lambda: c.clf.loss_gradient(c.X, c.y), *c.pennylane("input gradient")
         ),
-        "from_circuit": (c.load.classifier, *transpiling),
-        "from_qiskit_ml": (
-            lambda: ag.QuantumClassifier.from_qiskit_ml(c.vqc),
-            False,
-            "one VQC prediction",
-            lambda: seconds(lambda: c.vqc.predict(X[:1]), 0.1),
-        ),
-        "predict_proba": (lambda: clf.predict_proba(X), *forward),
-        "predict": (lambda: robust.predict(X), *forward),
-        "score": (lambda: clf.score(X, y), *forward),
-        "loss_gradient": (lambda: clf.loss_gradient(X, y), *gradient),
-        "with_noise": (
-            lambda: clf.with_noise(damping).predict_proba(X),
-            True,
+        "`with_noise`, then predict": Row(
+            lambda: c.clf.with_noise(DAMPING).predict(c.X),
             "Aer's density matrix",
-            lambda: (
-                c.scaled(lambda row: c.aer(row, "density_matrix", damping), X)
-                if c.n <= 10
-                else None
-            ),
+            lambda: by_sample(in_aer, c.X),
         ),
-        "train": (lambda: ag.train(clf, X, y, epochs=1, batch_size=16), *epoch),
-        "RobustQuantumClassifier": (
-            lambda: ag.RobustQuantumClassifier(clf, epochs=1, batch_size=16).fit(X, y),
-            *epoch,
+        "`with_preprocessing`, then predict": Row(
+            lambda: c.clf.with_preprocessing(pca).predict(raw),
+            "scikit-learn and PennyLane",
+            lambda: timed(lambda: pca.transform(raw)) + forward[1](),
         ),
-        "AlphaGammaChannel": (
-            lambda: ag.AlphaGammaChannel(clf, X, y, **PAIR),
-            True,
-            "Statevector, QR and eigh",
-            c.helstrom,
+        "`Readout.linear`, then predict": Row(
+            linear, "PennyLane", lambda: timed(lambda: head @ np.array(c.qnode(c.X, weights)))
         ),
-        "fgsm": (lambda: ag.fgsm(robust, X, y, BUDGET), *gradient),
-        "pgd": (lambda: ag.pgd(robust, X, y, BUDGET, restarts=0), True, *one_pgd),
-        "certify infidelity": (
-            lambda: ag.certify(clf, X, y, metric="infidelity"),
-            True,
-            "Statevector and SciPy",
-            c.infidelity,
+        "`smooth`, then predict, 1/10": Row(
+            lambda: ag.smooth(c.clf, BUDGET, draws=DRAWS).predict(c.tenth[0]),
+            *c.pennylane("forward", DRAWS / 10),
         ),
-        "certify trace": (
-            lambda: ag.certify(robust, X, y, metric="trace"),
-            True,
-            "Statevector and SciPy",
-            c.infidelity,
-        ),
-        "certify linf": (
-            lambda: ag.certify(robust, X, y, metric="linf", work=0),
-            False,
-            *gradient[1:],
-        ),
-        "trace_distance_bound": (
-            lambda: ag.trace_distance_bound(clf, X, BUDGET),
-            False,
-            *forward[1:],
-        ),
-        "verify": (lambda: ag.verify(clf, X, y, BUDGET / 2), False, *one_pgd),
-        "certify_counts": (
-            lambda: ag.certify_counts(c.counts, metric="trace"),
-            True,
-            "SciPy's binomtest",
-            lambda: c.scaled(lambda row: binomtest(row[0], 1000).proportion_ci(0.999), c.counts),
-        ),
-        "characterize": (lambda: ag.characterize(clf.with_noise(damping)), *spectrum),
-        "privacy_loss": (lambda: ag.privacy_loss(clf.with_noise(damping), 0.1), *spectrum),
-        "calibrate_noise": (lambda: ag.calibrate_noise(clf, 0.5, 0.1), False, *spectrum[1:]),
-        "characterize_noise": (
-            lambda: ag.characterize_noise(noise, clf.readout),
-            True,
-            "SCS, for the upper bound alone",
-            lambda: seconds(lambda: best_contraction_bound(noise), 0.1),
-        ),
-        "epsilon_bound": (lambda: ag.epsilon_bound(0.7, 0.15, 0.1), *formula),
-        "depolarizing_epsilon": (lambda: ag.depolarizing_epsilon(0.3, 0.1, dimension=2), *formula),
-        "random_rotation_epsilon": (
-            lambda: ag.random_rotation_epsilon(0.1, 0.1, num_qubits=c.n),
-            *formula,
-        ),
-        "to_aer": (lambda: ag.to_aer(clf.with_noise(damping), X[0]), *transpiling),
-        "sample": (
-            lambda: ag.sample(clf, X[: c.samples // 10], shots=1000, seed=0),
-            True,
-            "transpile and Aer",
-            lambda: c.scaled(c.aer, X) / 10,
-        ),
-        "audit": (lambda: ag.audit(clf, X, y, progress=False), False, *one_pgd),
-        "sweep": (
-            lambda: ag.sweep(clf, X, y, progress=False),
-            True,
-            "a synthesis for each pair",
-            lambda: (
-                len(c.table)
-                * seconds(lambda: ag.AlphaGammaChannel(clf, X[::2], y[::2], **PAIR), 0.1)
-            ),
-        ),
-        "plot_accuracy": (lambda: drawn(lambda ax: ag.plot_accuracy(c.report, ax=ax)), *axes),
-        "plot_radii": (lambda: drawn(lambda ax: ag.plot_radii(c.report, ax=ax)), *axes),
-        "plot_sweep": (lambda: drawn(lambda ax: ag.plot_sweep(c.table, ax=ax)), *axes),
-        "save": (
-            lambda: ag.save(robust, file),
-            False,
-            "pickle",
-            lambda: seconds(lambda: (folder / "p").write_bytes(pickle.dumps(robust)), 0.1),
-        ),
-        "load": (lambda: ag.load(file), *transpiling),
     }
+
+
+def imports(c):
+    ansatz, weights, first = c.clf.ansatz, c.clf.weights, np.arange(min(len(c.X), 100))
+    vqc = VQC(feature_map=c.encoding, ansatz=ansatz, optimizer=COBYLA(maxiter=1))
+    vqc.fit(c.X[:2], np.array([0, 1]))
+    kernel = FidelityStatevectorKernel(feature_map=c.encoding)
+    qsvc = QSVC(quantum_kernel=kernel).fit(c.X[first], first % 3)
+    network = EstimatorQNN(
+        circuit=c.encoding.compose(ansatz),
+        input_params=c.encoding.parameters,
+        weight_params=ansatz.parameters,
+        input_gradients=True,
+    )
+    hybrid = torch.nn.Sequential(TorchConnector(network), torch.nn.Linear(1, 2))
+    module, tensor = ag.to_torch(c.clf), torch.tensor(weights, requires_grad=True)
+
+    def backward(function, rows):
+        function(torch.tensor(rows, dtype=torch.float32, requires_grad=True)).sum().backward()
+
+    def from_pennylane():
+        clf = ag.QuantumClassifier.from_pennylane(c.qnode, c.n, weights={"w": weights})
+        return clf.loss_gradient(c.X, c.y)
+
+    return {
+        "`from_circuit`, then predict": Row(
+            lambda: c.load.classifier().predict(c.X), *c.pennylane("forward")
+        ),
+        "`from_qiskit_ml(VQC)`, then predict": Row(
+            lambda: ag.QuantumClassifier.from_qiskit_ml(vqc).predict(c.X),
+            "the VQC",
+            lambda: by_sample(lambda row: vqc.predict(row[None]), c.X),
+        ),
+        "`from_qiskit_ml(QSVC)`, then predict": Row(
+            lambda: ag.QuantumClassifier.from_qiskit_ml(qsvc).predict(c.X),
+            "the QSVC",
+            lambda: timed(lambda: qsvc.predict(c.X)),
+        ),
+        "`from_pennylane`, then gradients": Row(from_pennylane, *c.pennylane("input gradient")),
+        "`from_torch`, then gradients": Row(
+            lambda: ag.from_torch(hybrid).loss_gradient(c.X, c.y),
+            "TorchConnector",
+            lambda: by_sample(lambda row: backward(hybrid, row[None]), c.X, 1),
+        ),
+        "`to_torch`, forward and backward": Row(
+            lambda: backward(module, c.X),
+            "PennyLane in PyTorch",
+            lambda: timed(lambda: backward(lambda X: c.qnode(X, tensor)[0], c.X)),
+        ),
+    }
+
+
+def defences(c):
+    scaling, epoch = workloads.reuploading(c.n, 2).classifier(), {"epochs": 1, "batch_size": 16}
+    robust = partial(c.channel, objective="robust", budget=BUDGET)
+
+    def helstrom():
+        states = np.array([c.state(row).data for row in c.X])
+        return np.linalg.eigh(states.T * (2 * c.y - 1) @ states.conj())
+
+    return {
+        "`train`, one epoch": Row(
+            lambda: ag.train(c.clf, c.X, c.y, **epoch, **QUIET), *c.pennylane("epoch")
+        ),
+        "`train(certified_budget=)`, one epoch": Row(
+            lambda: ag.train(scaling, c.X, c.y, certified_budget=BUDGET, **epoch, **QUIET)
+        ),
+        "`RobustQuantumClassifier`, one epoch": Row(
+            lambda: ag.RobustQuantumClassifier(c.clf, **epoch).fit(c.X, c.y)
+        ),
+        "`AlphaGammaChannel`": Row(c.channel, "Statevector and eigh", lambda: timed(helstrom)),
+        "`AlphaGammaChannel(bases=1)`": Row(partial(c.channel, bases=1)),
+        '`AlphaGammaChannel(objective="robust")`': Row(robust),
+        '`AlphaGammaChannel(objective="robust", bases=4)`': Row(partial(robust, bases=4)),
+        "`defend`": Row(lambda: ag.defend(c.clf, c.X, c.y, BUDGET, **QUIET)),
+    }
+
+
+def attacks_and_proofs(c):
+    clf, smoothed = c.protected, ag.smooth(c.clf, BUDGET)
+    counts = np.random.default_rng(0).multinomial(SHOTS, clf.predict_proba(c.X))
+    limits = {"bounds": (0, np.pi / 2), "scale": np.linspace(0, 1, c.n)}
+
+    def infidelity(row):
+        low, high = np.sort(c.state(row).evolve(c.ansatz).probabilities([0]))
+        return minimize_scalar(lambda mu: high / (1 + mu) + low / (1 - mu), bounds=(0, 1))
+
+    return {
+        "`fgsm`": Row(lambda: ag.fgsm(clf, c.X, c.y, BUDGET), *c.pennylane("input gradient")),
+        "`pgd`": Row(lambda: ag.pgd(clf, c.X, c.y, BUDGET)),
+        '`certify(metric="infidelity")`': Row(
+            lambda: ag.certify(c.clf, c.X, c.y, metric="infidelity"),
+            "Statevector and SciPy",
+            lambda: by_sample(infidelity, c.X),
+        ),
+        '`certify(metric="linf", work=0)`': Row(
+            lambda: ag.certify(clf, c.X, c.y, metric="linf", work=0)
+        ),
+        '`certify(metric="linf", bounds=, scale=)`, 1/10': Row(
+            lambda: ag.certify(clf, *c.tenth, metric="linf", **limits, **QUIET)
+        ),
+        "`certify(smoothed, draws=1024)`, 1/10": Row(
+            lambda: ag.certify(smoothed, *c.tenth, metric="l2", draws=DRAWS, **QUIET),
+            *c.pennylane("forward", DRAWS / 10),
+        ),
+        "`verify`, 1/10": Row(lambda: ag.verify(clf, *c.tenth, BUDGET, **QUIET)),
+        "`certify_counts`": Row(
+            lambda: ag.certify_counts(counts, metric="trace"),
+            "SciPy's binomtest",
+            lambda: by_sample(lambda row: binomtest(row[0], SHOTS).proportion_ci(0.999), counts),
+        ),
+        "`trace_distance_bound`": Row(lambda: ag.trace_distance_bound(c.clf, c.X, BUDGET)),
+        "`worst_trace_distance`": Row(lambda: ag.worst_trace_distance(c.clf, BUDGET, **limits)),
+    }
+
+
+def privacy(c):
+    noise = random_quantum_channel(2 ** (c.n // 3), seed=0)
+
+    def spectrum():
+        half = Operator(c.ansatz).data[::2]
+        return np.linalg.eigvalsh(half.conj().T @ half)
+
+    def contraction():
+        dim = 2**noise.num_qubits
+        floor = cp.Variable((dim, dim), hermitian=True)
+        constraint = Choi(noise).data >> cp.kron(np.eye(dim), floor)
+        cp.Problem(cp.Maximize(cp.real(cp.trace(floor))), [constraint]).solve("SCS")
+
+    peer = "Operator and eigvalsh", lambda: timed(spectrum)
+    return {
+        "`characterize`": Row(lambda: ag.characterize(c.clf.with_noise(DAMPING)), *peer),
+        "`privacy_loss`": Row(lambda: ag.privacy_loss(c.clf.with_noise(DAMPING), 0.1), *peer),
+        "`calibrate_noise`": Row(lambda: ag.calibrate_noise(c.clf, 0.5, 0.1)),
+        "`characterize_noise`": Row(
+            lambda: ag.characterize_noise(noise, c.clf.readout),
+            "SCS, for the upper bound alone",
+            lambda: timed(contraction),
+        ),
+    }
+
+
+def devices(c):
+    backend = GenericBackendV2(c.n, coupling_map=CouplingMap.from_line(c.n), seed=0)
+    deployment, X = ag.deploy(c.clf, backend), c.tenth[0]
+    result = SamplerV2(seed=0).run(deployment.pubs(X, shots=SHOTS, seed=0)).result()
+    (bits,) = result[0].data.values()
+    whole = c.encoding.compose(c.ansatz).measure_all(inplace=False)
+
+    def in_aer(simulator, circuit):
+        binds = dict(zip(circuit.parameters, X[:FEW].T, strict=True))
+        run = partial(simulator.run, circuit, shots=SHOTS, parameter_binds=[binds])
+        return timed(lambda: run().result()) * len(X) / FEW
+
+    return {
+        "`sample`, 1/10": Row(
+            lambda: ag.sample(c.clf, X, shots=SHOTS, seed=0),
+            "Aer",
+            lambda: in_aer(AerSimulator(), whole),
+        ),
+        "`to_aer`": Row(lambda: ag.to_aer(c.clf.with_noise(DAMPING), X[0])),
+        "`deploy`": Row(
+            lambda: ag.deploy(c.clf, backend),
+            "one transpile",
+            lambda: timed(lambda: transpile(whole, backend, seed_transpiler=0)),
+        ),
+        "`Deployment.pubs`": Row(lambda: deployment.pubs(c.X, shots=SHOTS)),
+        "`Deployment.counts`, 1/10": Row(
+            lambda: deployment.counts(result),
+            "BitArray.get_counts",
+            lambda: by_sample(bits.get_counts, range(bits.shape[0])),
+        ),
+        "`Deployment.classifier`, predict, 1/10": Row(
+            lambda: deployment.classifier.predict(X),
+            "Aer with the device's noise",
+            lambda: in_aer(AerSimulator.from_backend(backend), deployment.circuit),
+        ),
+        "`Deployment.shots_needed`, 1/10": Row(lambda: deployment.shots_needed(X)),
+    }
+
+
+def reports(c):
+    results, folder = {}, tempfile.TemporaryDirectory()
+    makers = {
+        "report": lambda: ag.audit(c.clf, c.X, c.y, budget=BUDGET, work=0, **QUIET),
+        "table": lambda: ag.sweep(c.clf, c.X, c.y, **QUIET),
+    }
+
+    def make(name):
+        results[name] = makers[name]()
+
+    def made(name):
+        if name not in results:
+            make(name)
+        return results[name]
+
+    def drawn(plot, name):
+        canvas = Figure()
+        plot(made(name), ax=canvas.subplots())
+        canvas.draw_without_rendering()
+
+    def file(name):
+        return Path(folder.name, name)
+
+    ag.save(c.protected, file("saved"))
+    plots = ag.plot_accuracy, ag.plot_radii, ag.plot_examples, ag.plot_features
+    return {
+        "`audit(work=0)`": Row(partial(make, "report")),
+        "`AuditReport.to_html`": Row(lambda: made("report").to_html(file("page.html"))),
+        **{f"`{plot.__name__}`": Row(partial(drawn, plot, "report")) for plot in plots},
+        "`sweep`": Row(partial(make, "table")),
+        "`plot_sweep`": Row(partial(drawn, ag.plot_sweep, "table")),
+        "`save`": Row(lambda: ag.save(c.protected, file("saved"))),
+        "`load`": Row(lambda: ag.load(file("saved"))),
+    }
+
+
+GROUPS = prediction, imports, defences, attacks_and_proofs, privacy, devices, reports
 
 
 def figure(value):
     return np.format_float_positional(value, 2, fractional=False, trim="-")
 
 
-def import_time():
-    def importing(name):
-        return seconds(
-            lambda: subprocess.run([sys.executable, "-c", f"import {name}"], check=True), 4
-        )
-
-    ours, aer = importing("qiskit_alphagamma"), importing("qiskit_aer")
-    report(
-        "import, against import qiskit_aer",
-        ours / aer,
-        at_most=1.3,
-        detail=f"{ours:.2f} s, {aer:.2f} s",
-    )
+def cell(row):
+    ours = timed(row.job)
+    time = f"{figure(1e3 * ours)} ms" if ours < 1 else f"{figure(ours)} s"
+    return f"{time}, {figure(row.peer_time() / ours)}×" if row.peer else time
 
 
-def main(names=()):
-    rows = {}
-    for size, shape in SIZES.items():
-        with tempfile.TemporaryDirectory() as folder:
-            for name, (job, is_peer, other, other_time) in jobs(Case(*shape), Path(folder)).items():
-                if names and name.split()[0] not in names:
-                    continue
-                job()
-                ours, peak, theirs = seconds(job, 0.2), peak_bytes(job), other_time()
-                ratio = "–" if theirs is None else f"{figure(theirs / ours)}×"
-                missed = " MISSED" * (is_peer and theirs is not None and theirs < 2 * ours)
-                row = rows.setdefault(
-                    name, [f"`{name}`", f"{'peer' if is_peer else 'baseline'}: {other}"]
-                )
-                row.append(f"{figure(1e3 * ours)} ms, {figure(peak / 2**20)} MB, {ratio}{missed}")
-                print(size, row[0], row[-1], file=sys.stderr)
-    header = [
-        "function",
-        "beside",
-        *(f"{k}: {n} qubits, {count} samples" for k, (n, count) in SIZES.items()),
-    ]
-    for row in (header, ["---"] * len(header), *rows.values()):
-        print("|", " | ".join(row), "|")
-    if not names or "import" in names:
-        import_time()
+def main(sizes, groups):
+    table = {}
+    for size in sizes:
+        case = Case(*SIZES[size])
+        for group in groups:
+            for name, row in group(case).items():
+                if size == sizes[0]:
+                    # The first call loads libraries and kernels.
+                    row.job()
+                table.setdefault(name, [name, row.peer or "none"]).append(cell(row))
+                print(size, name, table[name][-1], file=sys.stderr)
+    columns = ["{}: {} qubits, {} samples".format(size, *SIZES[size]) for size in sizes]
+    for line in (["function", "peer", *columns], ["---"] * (2 + len(sizes)), *table.values()):
+        print("|", " | ".join(line), "|")
+    print("\nEach cell has our time, and the peer's time over ours.")
 
 
 if __name__ == "__main__":
-    main(sys.argv[1:])
+    by_name = {group.__name__: group for group in GROUPS}
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--sizes", nargs="+", choices=SIZES, default=list(SIZES))
+    parser.add_argument("--groups", nargs="+", choices=by_name, default=list(by_name))
+    chosen = parser.parse_args()
+    main(chosen.sizes, [by_name[name] for name in chosen.groups])
