@@ -71,7 +71,6 @@ def caveats(
     split: DataSplit, results: list[DefenceResult], metric: str, *, was_split: bool
 ) -> list[str]:
     clf, is_brief = split.clf, any(result.proofs != "radii" for result in results)
-    is_one_measurement = isinstance(clf, QuantumClassifier)
     unproved = [result.name for result in results if not has_certificates(result.classifier)]
     cases = {
         "The classifier came trained, so its training data may overlap the held-out part, which "
@@ -81,7 +80,7 @@ def caveats(
         "FGSM and PGD change features, so they have no meaning for a distance between states. "
         + (
             "The infidelity radii are exact: certified accuracy is that under the best attack."
-            if metric == "infidelity" and is_one_measurement
+            if has_exact_radii(clf, metric)
             else "Certified accuracy is a lower bound."
         ): metric not in NORMS,
         "Radii were searched for only in the rows that the verdict is about, and in yours. Of the "
@@ -105,6 +104,13 @@ def caveats(
             "than the matched ones.": np.ptp(model.measurement.mean_eigenvalues()) > 1e-9,
         }
     return [note for note, applies in cases.items() if applies]
+
+
+def has_exact_radii(clf: Classifier, metric: str) -> bool:
+    """Whether a sample that is not certified in this distance between states can be broken."""
+    return (
+        metric == "infidelity" and isinstance(clf, QuantumClassifier) and model_of(clf).has_states
+    )
 
 
 def _holds_training(clf: Classifier) -> bool:

@@ -120,3 +120,12 @@ def test_the_attacks_plots_need_an_attack():
     with pytest.raises(ValueError, match="attacked no features"):
         ag.plot_features(report)
     assert "<img" in report._repr_html_()
+
+
+@pytest.mark.parametrize(("width", "outcome"), [(2, "100.0% are broken"), (26, "100.0% are undec")])
+def test_only_an_exact_radius_shows_that_a_sample_is_broken(width, outcome):
+    clf, y = ag.QuantumClassifier(ag.angle_encoding(width)), np.arange(8) % 2
+    X = np.tile(1 + y[:, None], width)
+    report = ag.audit(clf, X, y, metric="infidelity", budget=0.5, rows=[])
+    assert outcome in report.verdict["Your model"]
+    assert any("radii are exact" in note for note in report.notes) == (width == 2)

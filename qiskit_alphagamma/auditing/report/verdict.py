@@ -10,6 +10,7 @@ import numpy as np
 from ...defences.candidates import UNCHANGED
 from ...operators.arrays import Array
 from ...statistics import paired_intervals
+from ..circumstances import has_exact_radii
 from ..measuring import DefenceResult
 
 if TYPE_CHECKING:
@@ -27,7 +28,7 @@ class Standing(NamedTuple):
 def standing(report: AuditReport, result: DefenceResult) -> Standing:
     index = report.headline_index
     proved, kept = result.survives["certified"][index], result.attacked[index]
-    if "pgd" not in result.survives and report.metric != "infidelity":
+    if "pgd" not in result.survives and not has_exact_radii(result.classifier, report.metric):
         # Without an attack, only an exact radius shows that a sample can be broken.
         kept = result.correct
     # A smoothed classifier's proof is for endless draws, and its attack for a fixed number.
