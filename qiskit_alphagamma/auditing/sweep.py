@@ -12,7 +12,7 @@ import numpy as np
 
 from ..arguments import check_number, check_seed
 from ..certificates.certify import certify
-from ..classifier import QuantumClassifier, model_of
+from ..classifier import QuantumClassifier, model_of, specification_of
 from ..classifiers.base import as_classifier
 from ..defences.alpha_gamma import fitted_channel
 from ..defences.channel_fitting import ChannelFitter
@@ -85,7 +85,7 @@ def sweep(
         held_out: ``(X_test, y_test)`` to measure on. All of ``X`` is then fitted.
         test_size: Without ``held_out``, the share of each class that is held out.
         confidence: How sure the majority of ``shots`` is to name the most likely class.
-        seed: Seeds the split and any training.
+        seed: Seeds the split, any training, and the fits.
         n_jobs: As in joblib, whose ``parallel_config`` can send the jobs to a Dask cluster.
         progress: Whether work shows a progress bar once it has taken two seconds.
         **channel_options: Other arguments of :class:`AlphaGammaChannel`, such as ``objective``.
@@ -109,6 +109,7 @@ def sweep(
     distance = check_number("distance", distance, 0, 1)
     confidence = check_number("confidence", confidence, 0, 1, open_low=True, open_high=True)
     clf, seed = as_classifier(clf), check_seed(seed)
+    num_classes = specification_of(clf).readout.num_classes
     check_jobs(n_jobs)
     if unknown := sorted(set(channel_options) - set(signature(ChannelFitter).parameters)):
         raise TypeError(
@@ -123,10 +124,11 @@ def sweep(
     split = split_data(
         clf, X, y, held_out=held_out, test_size=test_size, seed=seed, progress=progress
     )
-    alphas, gammas = _axis("alphas", alphas, 1), _axis("gammas", gammas, 1 / clf.num_classes)
+    alphas, gammas = _axis("alphas", alphas, 1), _axis("gammas", gammas, 1 / num_classes)
     cells = len(alphas) * len(gammas)
     require_memory(64 * len(QUANTITIES) * cells, f"A grid of {cells} cells", "Use a coarser one.")
-    fitter = ChannelFitter(split.clf, split.fitting.inputs, split.fitting.labels, **channel_options)
+    samples = split.fitting.inputs, split.fitting.labels
+    fitter = ChannelFitter(split.clf, *samples, seed=seed, progress=progress, **channel_options)
     grid = _Grid(split.clf, fitter, split.held_out, distance, confidence)
     downstream = fitter.downstream
     if channel_options.get("equal_floors", True) and _always_reduces(downstream):

@@ -151,3 +151,18 @@ def test_an_audit_runs_on_the_multiprocessing_backend():
     pd.testing.assert_frame_equal(
         found, ag.audit(*two_classes(), budgets=0.1, rows=ROWS).to_frame()
     )
+
+
+def test_the_fit_follows_the_progress_and_the_seed_of_the_sweep(slow_clock, capsys):
+    clf, X, y = two_classes()
+    options = {"objective": "robust", "budget": 0.1, "epochs": 2, "seed": 5, "progress": False}
+    table = ag.sweep(clf, X, y, held_out=(X, y), alphas=1, gammas=0, **options)
+    assert not capsys.readouterr().err
+    expected = one_cell(clf, (X, y), (X, y), alpha=1, gamma=0, **options)
+    assert table.lead[0] == pytest.approx(expected["lead"])
+
+
+def test_a_smoothed_classifier_is_refused_with_a_remedy():
+    clf, X, y = two_classes()
+    with pytest.raises(TypeError, match=r"SmoothedClassifier.*base"):
+        ag.sweep(ag.smooth(clf, 0.1), X, y)
