@@ -18,7 +18,7 @@ MAX_ORDER = 24
 # A formula that is no polynomial is differentiated from 4 to 12 times, until it grows this long.
 _MAX_OPERATIONS, _ORDERS = 30, range(4, 13)
 # The relative error of a feature that is computed as a sum, and of the angle that it turns.
-_ANGLE_ROUNDING = 2.0**-48
+_FEATURE_ROUNDING = 2.0**-48
 
 
 class Quadratics(NamedTuple):
@@ -80,11 +80,11 @@ class AngleSeries:
         It is NaN if an angle is undefined anywhere in the box.
         """
         sizes = np.maximum(-low, high)
-        total = _ANGLE_ROUNDING * self.weights[: self._width] @ sizes
+        total = _FEATURE_ROUNDING * self.weights[: self._width] @ sizes
         for template in self._templates:
             boxes = self._boxes(template, low, high)
             errors = rounding_error(template.formula, boxes)
-            errors = errors + _ANGLE_ROUNDING * _size(template.formula, boxes)
+            errors = errors + _FEATURE_ROUNDING * _size(template.formula, boxes)
             total += (self.weights[template.sources] * errors).sum()
         return float(total)
 
