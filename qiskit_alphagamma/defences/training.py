@@ -22,6 +22,7 @@ from ..classifiers.threat import NORMS, Threat, check_budget
 from ..operators.arrays import Array, one_hot
 from ..progress import progress_bar
 from ..smoothing.smoothed import SmoothedClassifier, smoothed_scorer_of
+from ..synthesis.adam import Adam
 from .certified_lead import CertifiedLoss
 from .weight_gradient import WeightGradient
 
@@ -129,7 +130,7 @@ def train(
         )
 
     starts = range(0, len(inputs), batch_size)
-    mean, square, step = np.zeros(len(model.weights)), np.zeros(len(model.weights)), 0
+    adam, step = Adam(momenta=(_MOMENTUM, _SQUARE_MOMENTUM), stabiliser=_STABILISER), 0
     num_steps = epochs * len(starts)
     with progress_bar("train", num_steps, progress) as bar:
         for _ in range(epochs):
@@ -138,12 +139,9 @@ def train(
                 done = step / num_steps
                 gradient = batch_gradient(model, order[start : start + batch_size], done)
                 step += 1
-                mean += (1 - _MOMENTUM) * (gradient - mean)
-                square += (1 - _SQUARE_MOMENTUM) * (gradient**2 - square)
-                spread = np.sqrt(square / (1 - _SQUARE_MOMENTUM**step)) + _STABILISER
                 # Steps of a fixed length would keep a silenced feature's weight from settling at 0.
                 length = rate * (1 + cos(pi * done)) / 2 if certified else rate
-                change = length / (1 - _MOMENTUM**step) * mean / spread
+                change = length / (1 - _MOMENTUM**step) * adam.step(gradient)
                 model = replace(model, weights=model.weights - change)
                 bar.update()
     trained = base.with_weights(model.weights)

@@ -1,10 +1,8 @@
-"""Adam's steps (Kingma and Ba, 2015), under a rate that falls to zero."""
+"""Adam's steps (Kingma and Ba, 2015), and a rate that falls to zero."""
 
 import numpy as np
 
 from ..operators.arrays import Array, intensities
-
-_MOMENTUM, _SQUARE_MOMENTUM = 0.5, 0.95
 
 
 def falling_rate(step: int, steps: int) -> float:
@@ -15,19 +13,29 @@ def falling_rate(step: int, steps: int) -> float:
 class Adam:
     """Turns gradients into steps of about 1 in each entry.
 
-    Entries along the axis `shared` have one scale, so that a sum of zero along it is kept.
+    Entries along the axis `shared` have one scale, so that a sum of zero along it is kept. The
+    default `momenta`, of the gradient and of its square, suit the short fits of channels. The
+    `stabiliser` keeps a gradient that is only rounding error from becoming a whole step.
+
+    The mean gradient starts from 0 and is not corrected for that, so the first steps are shorter.
     """
 
-    def __init__(self, shared: int) -> None:
-        self._shared, self._count = shared, 0
+    def __init__(
+        self,
+        shared: int | tuple[()] = (),
+        momenta: tuple[float, float] = (0.5, 0.95),
+        stabiliser: float = 1e-10,
+    ) -> None:
+        self._shared, self._momenta, self._stabiliser = shared, momenta, stabiliser
+        self._count = 0
         self._mean: Array = 0.0
         self._square: Array = 0.0
 
     def step(self, gradient: Array) -> Array:
+        momentum, square_momentum = self._momenta
         self._count += 1
-        self._mean += (1 - _MOMENTUM) * (gradient - self._mean)
+        self._mean += (1 - momentum) * (gradient - self._mean)
         squares = intensities(gradient).mean(axis=self._shared, keepdims=True)
-        self._square += (1 - _SQUARE_MOMENTUM) * (squares - self._square)
-        # A gradient that is only rounding error must not become a whole step.
-        scale = np.sqrt(self._square / (1 - _SQUARE_MOMENTUM**self._count)) + 1e-10
+        self._square += (1 - square_momentum) * (squares - self._square)
+        scale = np.sqrt(self._square / (1 - square_momentum**self._count)) + self._stabiliser
         return self._mean * (1 / scale)
