@@ -8,7 +8,7 @@ and the identity, given by their values (K, 2) where that string is +1 and −1.
 from __future__ import annotations
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -35,6 +35,10 @@ class Observables(NamedTuple):
 
 def hermitian(name: str, operators: Any) -> Array:
     """Users' `operators` as Hermitian matrices (K, d, d)."""
+    if isinstance(operators, Iterable):
+        operators = list(operators)
+        # A short Pauli sum, or a gate, can stand for a matrix that no memory holds.
+        require_dense(max((getattr(op, "num_qubits", 0) or 0 for op in operators), default=0), name)
     try:
         matrices = np.array(
             [op.to_matrix() if hasattr(op, "to_matrix") else op for op in operators], complex

@@ -164,3 +164,11 @@ def test_a_linear_head_on_many_qubits_is_measured_qubit_by_qubit(rng):
 def test_mistakes_in_a_linear_head(arguments, cause):
     with pytest.raises(ValueError, match=cause):
         Readout.linear(*arguments)
+
+
+def test_wide_operators_are_refused_before_they_become_matrices():
+    halves = [SparsePauliOp(["I" * 20, "X" * 20], [0.5, sign / 2]) for sign in (1, -1)]
+    with pytest.raises(ValueError, match=r"20 qubits.*limit is 12"):
+        ag.Readout.povm(halves)
+    with pytest.raises(ValueError, match=r"20 qubits.*limit is 12"):
+        ag.Readout.linear([halves[0], np.eye(2)])
