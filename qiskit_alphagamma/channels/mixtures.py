@@ -10,6 +10,7 @@ from qiskit import QuantumCircuit
 from qiskit.circuit import Instruction, Reset
 
 from ..operators.arrays import Array, qubit_count
+from ..operators.representations import kraus_operators, significant
 from ..operators.stages import Depolarizer, LocalChannel, MeasurePrepare, Stage
 from ..operators.states import ensembles
 
@@ -17,22 +18,6 @@ Mixture: TypeAlias = list[tuple[QuantumCircuit, float]]
 
 #: Marks instructions of these circuits, so that they are known inside a composed error too.
 BRANCH_LABEL = "qiskit_alphagamma"
-
-# Qiskit's own conversion drops Kraus operators of weight below 1e-8, which is weak noise lost.
-_NEGLIGIBLE_WEIGHT = 1e-14
-
-
-def choi_matrix(stage: Stage) -> Array:
-    """The Choi matrix of `stage` on its own qubits, input first."""
-    dim = 2 ** len(stage.qubits)
-    images = stage.act(np.eye(dim**2, dtype=complex).reshape(-1, dim, dim))
-    return images.reshape([dim] * 4).swapaxes(1, 2).reshape(dim**2, dim**2)
-
-
-def kraus_operators(stage: Stage) -> Array:
-    """The fewest Kraus operators of `stage`, heaviest first."""
-    dim = 2 ** len(stage.qubits)
-    return _significant(ensembles(choi_matrix(stage)[None]).reshape(-1, dim, dim).swapaxes(1, 2))
 
 
 def kraus_circuit(stage: Stage) -> QuantumCircuit:
@@ -59,13 +44,8 @@ def short_kraus_circuit(stage: Stage) -> QuantumCircuit:
     return _from_operators(np.array(writing)).compose(_from_operators(np.array(reading)))
 
 
-def _significant(operators: Array) -> Array:
-    weights = np.linalg.norm(operators, axis=(1, 2)) ** 2
-    return operators[np.argsort(-weights)[: np.count_nonzero(weights > _NEGLIGIBLE_WEIGHT)]]
-
-
 def _from_operators(operators: Array) -> QuantumCircuit:
-    kept = _significant(operators)
+    kept = significant(operators)
     circuit = QuantumCircuit(qubit_count(operators.shape[1]))
     kraus = Instruction("kraus", circuit.num_qubits, 0, list(kept), label=BRANCH_LABEL)
     circuit.append(kraus, circuit.qubits)

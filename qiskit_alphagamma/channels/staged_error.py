@@ -11,9 +11,10 @@ from qiskit.quantum_info import Choi
 from ..aer_private import LazyQuantumError, before_each_run, error_location
 from ..inputs import ColumnNames
 from ..operators.limits import require_memory
+from ..operators.representations import choi_matrix
 from ..operators.stages import Depolarizer, LocalChannel, MeasurePrepare
 from .inlining import inline_wide_errors
-from .mixtures import Mixture, choi_matrix, mixture
+from .mixtures import Mixture, mixture
 
 #: The widest channel that a NoiseModel may hold. Aer gets it as 4ⁿ Kraus operators, or turns it
 #: into a 4ⁿ × 4ⁿ matrix, and past this width either takes minutes.

@@ -12,10 +12,10 @@ from typing import NamedTuple, TypeAlias
 import numpy as np
 from qiskit.quantum_info import Pauli
 
-from ..channels.mixtures import kraus_operators
 from ..operators.arrays import Array, Qubits, chunks, dagger
 from ..operators.effects import Effects
 from ..operators.registers import embed_matrices, join, positions, split
+from ..operators.representations import kraus_operators
 from ..operators.stages import Depolarizer, LocalChannel, MeasurePrepare, Stage
 from ..operators.states import ensembles
 from ..simulation.gates import Fixed, Gate, Noise, Rotation

@@ -10,7 +10,6 @@ import numpy as np
 from qiskit.quantum_info import Choi
 from qiskit_aer.noise import NoiseModel, PauliLindbladError, ReadoutError
 
-from ..channels.mixtures import choi_matrix
 from ..classifier import QuantumClassifier, model_of
 from ..classifiers.base import as_classifier
 from ..classifiers.noise import StagedNoise, attach, noisy_measurement
@@ -20,6 +19,7 @@ from ..operators.arrays import Array
 from ..operators.diagonal import DiagonalEffects
 from ..operators.effects import Effects
 from ..operators.limits import require_memory
+from ..operators.representations import choi_matrix
 from ..operators.stages import Depolarizer, MeasurePrepare, Stage, pull_back_through
 from ..operators.states import density_matrices
 from ..operators.tolerances import TIE_TOLERANCE

@@ -25,8 +25,10 @@ from qiskit.transpiler import TranspilerError
 from ..aer_private import NATIVE_GATES, appended_error
 from ..operators.arrays import Qubits
 from ..operators.limits import require_dense
+from ..operators.representations import kraus_operators
+from ..operators.stages import LocalChannel
 from .evolutions import evolution_circuit, matrix_evolution
-from .superoperators import factors, kraus_operators
+from .superoperators import factors
 
 #: An operation and the qubits that it acts on.
 Leaf: TypeAlias = tuple[Any, Qubits]
@@ -190,7 +192,8 @@ def expansion(operation: Any) -> QuantumCircuit:
     circuit = QuantumCircuit(operation.num_qubits)
     if operation.name == "quantum_channel":
         for qubits, matrix in factors(appended_error(operation)):
-            circuit.append(Instruction("kraus", len(qubits), 0, kraus_operators(matrix)), qubits)
+            operators = list(kraus_operators(LocalChannel(matrix, qubits)))
+            circuit.append(Instruction("kraus", len(qubits), 0, operators), qubits)
         return circuit
     if not isinstance(operation, Instruction) or (
         _is_library(operation)

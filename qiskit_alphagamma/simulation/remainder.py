@@ -9,10 +9,11 @@ from typing import Any, cast
 
 import numpy as np
 
-from ..operators.arrays import Array, Qubits
+from ..operators.arrays import Qubits
 from ..operators.effects import Effects
 from ..operators.local import locate, restrict
 from ..operators.registers import positions
+from ..operators.representations import superoperator_of
 from ..operators.stages import Depolarizer, LocalChannel, Stage
 from .gates import Fixed, Gate, Noise, Rotation
 from .program import Program
@@ -89,12 +90,6 @@ def _moved(stage: Stage, register: Qubits) -> Stage:
     return stage if qubits == stage.qubits else replace(cast(Any, stage), qubits=qubits)
 
 
-def _superoperator(stage: Stage) -> Array:
-    size = 2 ** len(stage.qubits)
-    units = np.eye(size**2, dtype=complex).reshape(-1, size, size).swapaxes(1, 2)
-    return stage.act(units).swapaxes(1, 2).reshape(size**2, -1).T
-
-
 def _stage_gates(stage: Stage, spare: int) -> Iterator[Fixed | Noise]:
     """`stage` as gates, which may use a `spare` qubit in the zero state."""
     if isinstance(stage, LocalChannel):
@@ -108,4 +103,4 @@ def _stage_gates(stage: Stage, spare: int) -> Iterator[Fixed | Noise]:
         controlled = np.sum([np.kron(operator, operator) for operator in kraus], 0, complex)
         yield from (Noise((spare, qubit), controlled) for qubit in stage.qubits)
     else:
-        yield Noise(stage.qubits, _superoperator(stage))
+        yield Noise(stage.qubits, superoperator_of(stage))

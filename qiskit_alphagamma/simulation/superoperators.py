@@ -9,9 +9,11 @@ from qiskit.quantum_info import Choi, Kraus, Operator, Pauli, Stinespring, Super
 from qiskit_aer.noise import PauliError, PauliLindbladError, QuantumError
 from scipy import linalg, sparse
 
-from ..operators.arrays import Array, Qubits, qubit_count
+from ..operators.arrays import Array, Qubits
 from ..operators.limits import MAX_DENSE_QUBITS, format_bytes
 from ..operators.registers import embed_matrices
+from ..operators.representations import kraus_operators
+from ..operators.stages import LocalChannel
 from .gates import Noise
 
 _TOLERANCE = 1e-8
@@ -19,8 +21,6 @@ _NO_CHANNEL = (
     "noise is not a quantum channel: it must be completely positive and preserve the trace, to "
     f"{_TOLERANCE:g}. Normalise it."
 )
-# A Choi matrix's eigenvalues below this are rounding errors.
-_NEGLIGIBLE_WEIGHT = 1e-14
 # Operators with at most one entry in this many are multiplied as sparse matrices.
 _SPARSITY = 16
 
@@ -100,14 +100,6 @@ def _from_kraus(operators: Array) -> Array:
     return products.reshape([dim] * 4).swapaxes(1, 2).reshape(dim**2, dim**2)
 
 
-def kraus_operators(matrix: Array) -> list[Array]:
-    """Kraus operators of a superoperator. `Kraus` would drop those that weigh less than 1e-8."""
-    dim = 2 ** (qubit_count(len(matrix)) // 2)
-    weights, columns = np.linalg.eigh(Choi(SuperOp(matrix)).data)
-    kept = weights > _NEGLIGIBLE_WEIGHT
-    return list((np.sqrt(weights[kept]) * columns[:, kept]).T.reshape(-1, dim, dim).swapaxes(1, 2))
-
-
 def _mixture(error: QuantumError) -> Array:
     """Aer builds a superoperator for each branch. Here, Kraus operators take one product in all."""
     branches = zip(error.circuits, error.probabilities, strict=True)
@@ -129,7 +121,7 @@ def _branch(circuit: QuantumCircuit) -> Array:
         elif isinstance(operation, Gate):
             own = [Operator(operation).data]
         else:
-            own = kraus_operators(SuperOp(operation).data)
+            own = kraus_operators(LocalChannel(SuperOp(operation).data, qubits))
         products = embed_matrices(np.array(own, complex), qubits, width)[:, None] @ operators
         rows = products.reshape(-1, dim**2)
         # No channel needs more than d² operators, and these have the same Gram matrix.

@@ -7,10 +7,10 @@ from qiskit.quantum_info import DensityMatrix, SuperOp
 from qiskit_aer import AerSimulator
 from qiskit_aer.noise import amplitude_damping_error
 
-from qiskit_alphagamma.channels.mixtures import choi_matrix
 from qiskit_alphagamma.execution.dilation import dilate, state_circuit
 from qiskit_alphagamma.execution.ideal_gates import change_basis, prepare
 from qiskit_alphagamma.execution.naimark import write_outcome
+from qiskit_alphagamma.operators.representations import choi_matrix
 from qiskit_alphagamma.operators.stages import LocalChannel
 from tests.channels.stages import FORMS, KINDS, image, random_effects, random_stage
 from tests.oracles.aer import final_state

@@ -12,7 +12,6 @@ import numpy as np
 from qiskit import QuantumCircuit, QuantumRegister
 from qiskit.circuit.library import UCRYGate
 
-from ...channels.mixtures import choi_matrix, kraus_operators
 from ...classifier import QuantumClassifier, model_of
 from ...classifiers.readout import TO_Z_BASIS
 from ...operators.arrays import Array, Qubits, dagger
@@ -20,6 +19,7 @@ from ...operators.effects import Effects
 from ...operators.limits import MAX_QUBITS
 from ...operators.local import locate
 from ...operators.product import ProductEffects, as_product
+from ...operators.representations import choi_matrix, kraus_operators
 from ...operators.rotated import QubitTurns, RotatedEffects
 from ...operators.stages import Depolarizer, Stage
 from ..ideal_gates import apply_matrix, index_bits, pad
