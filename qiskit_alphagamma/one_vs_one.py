@@ -14,7 +14,7 @@ from .classifiers.base import Classifier
 from .classifiers.kernel_effects import KernelEffects
 from .classifiers.pairwise_vote import PairwiseVote, ballots_of
 from .classifiers.readout import Readout
-from .operators.arrays import Array
+from .operators.arrays import Array, index_bits
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -133,7 +133,7 @@ def refittable(vote: OneVsOneClassifier) -> QuantumClassifier | None:
 
     None where there are more classes than basis states.
     """
-    qubits = range((vote.num_classes - 1).bit_length())
+    qubits = range(index_bits(vote.num_classes))
     if len(qubits) > vote.num_qubits:
         return None
     readout = Readout.qubits(qubits, vote.num_classes)

@@ -12,7 +12,14 @@ from qiskit.circuit import Gate, Parameter, ParameterVector
 from qiskit.circuit.library import StatePreparation
 
 from ..arguments import check_integer
-from ..operators.arrays import Array, chunks, directions_of, lengths, qubit_count, real_dot
+from ..operators.arrays import (
+    Array,
+    chunks,
+    directions_of,
+    index_bits,
+    lengths,
+    real_dot,
+)
 from ..operators.dense import DenseEffects
 from ..operators.effects import Effects, Pullback
 from ..operators.limits import MAX_PARAMETERS, require_dense
@@ -35,7 +42,7 @@ class AmplitudeGate(Gate):  # type: ignore[misc]
     """Prepares its parameters, padded with zeros and normalised, as amplitudes."""
 
     def __init__(self, amplitudes: Sequence[Any]) -> None:
-        super().__init__(AMPLITUDE_NAMES[0], max(1, (len(amplitudes) - 1).bit_length()), amplitudes)
+        super().__init__(AMPLITUDE_NAMES[0], max(1, index_bits(len(amplitudes))), amplitudes)
 
     def _define(self) -> None:
         if parameters_of(self):
@@ -136,7 +143,7 @@ class QuadraticForms(MeasuredEncoding):
     def forms(self) -> DenseEffects:
         """The Q_k."""
         positions, count = self.encoding.positions, self.encoding.num_features
-        require_dense(qubit_count(2 * count - 1), f"A quadratic form in {count} features")
+        require_dense(index_bits(count), f"A quadratic form in {count} features")
         matrices = np.empty((self.effects.num_classes, count, count))
         for k, rows, columns in self.loaded_effects.columns(positions):
             matrices[k, rows] = columns[:, positions].real

@@ -15,7 +15,7 @@ from ..classifier import QuantumClassifier, model_of
 from ..classifiers.model import Model
 from ..classifiers.noise import noisy_measurement
 from ..classifiers.readout import TO_Z_BASIS
-from ..operators.arrays import Array, Qubits
+from ..operators.arrays import Array, Qubits, index_bits
 from ..operators.effects import Effects
 from ..operators.limits import require_width
 from ..operators.local import locate
@@ -24,7 +24,7 @@ from ..simulation.device_noise import DeviceNoise
 from ..simulation.flattening import Leaf, operations
 from .device import Device
 from .dilation import KrausCircuits, dilate, state_circuit
-from .ideal_gates import apply_matrix, index_bits
+from .ideal_gates import apply_matrix
 from .marked_circuit import INPUT, READOUT, MarkedCircuit, plain_gates
 from .naimark import write_outcome
 
@@ -36,7 +36,7 @@ AER_GATES = (
     *("unitary", "diagonal"),
 )
 # Past this width, Aer's default for a circuit with a reset is to run all of it once for each shot.
-_MAX_PREPARED_QUBITS = 8
+_MAX_RESET_QUBITS = 8
 
 
 def turned_measurement(clf: QuantumClassifier) -> Effects:
@@ -163,7 +163,7 @@ def _num_written(model: Model) -> int:
     """
     read = set(locate(model.measurement)[0])
     for index, stage in reversed(list(enumerate(model.post))):
-        is_wide = isinstance(stage, MeasurePrepare) and len(stage.qubits) > _MAX_PREPARED_QUBITS
+        is_wide = isinstance(stage, MeasurePrepare) and len(stage.qubits) > _MAX_RESET_QUBITS
         if is_wide and read <= set(stage.qubits):
             return index
         if read & set(stage.qubits):

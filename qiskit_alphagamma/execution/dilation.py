@@ -17,9 +17,9 @@ from qiskit.circuit.library import CXGate, CYGate, CZGate, IGate, ZGate
 from qiskit_aer.noise import QuantumError
 
 from ..channels.mixtures import kraus_circuit
-from ..operators.arrays import Array, qubit_count
+from ..operators.arrays import Array, index_bits, qubit_count
 from ..operators.stages import Depolarizer, LocalChannel, MeasurePrepare, Stage
-from .ideal_gates import change_basis, index_bits, pad, prepare, spread
+from .ideal_gates import change_basis, pad, prepare, spread
 from .naimark import write_outcome
 
 _NEGLIGIBLE_POPULATION = 1e-14

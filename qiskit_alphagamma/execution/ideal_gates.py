@@ -13,7 +13,7 @@ import numpy as np
 from qiskit import QuantumCircuit
 from qiskit.circuit.library import DiagonalGate, UnitaryGate
 
-from ..operators.arrays import Array, dagger, qubit_count
+from ..operators.arrays import Array, dagger, index_bits, qubit_count
 from ..operators.limits import require_dense, require_memory
 
 # Takes Z to Y, so that it turns a diagonal of Z rotations into multiplexed Y rotations.
@@ -24,11 +24,6 @@ _MAX_FUSED_QUBITS = 5
 _DENSE_SHARE = 16
 # A reflection holds 7 diagonal entries for each amplitude, as Python and as Rust objects.
 _REFLECTION_BYTES = 7 * 96
-
-
-def index_bits(count: int) -> int:
-    """The number of qubits that can index `count` things."""
-    return (count - 1).bit_length()
 
 
 def pad(array: Array, length: int) -> Array:

@@ -7,11 +7,11 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 from qiskit import QuantumCircuit
 
-from ..operators.arrays import Array, dagger
+from ..operators.arrays import Array, dagger, index_bits
 from ..operators.effects import Effects
 from ..operators.local import locate
 from ..operators.low_rank import LowRankEffects
-from .ideal_gates import apply_matrix, change_basis, index_bits, pad, rotate, split_angles, spread
+from .ideal_gates import apply_matrix, change_basis, pad, rotate, split_angles, spread
 
 # The square root would blow an eigenvalue that is only rounding error up to 1e-8.
 _NEGLIGIBLE_EIGENVALUE = 1e-13

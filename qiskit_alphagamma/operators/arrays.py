@@ -27,6 +27,11 @@ def qubit_count(dim: int) -> int:
     return dim.bit_length() - 1
 
 
+def index_bits(count: int) -> int:
+    """The number of qubits that can index `count` things."""
+    return (count - 1).bit_length()
+
+
 def chunks(num_rows: int, row_entries: int, min_rows: int = 1) -> Iterator[slice]:
     """Slices that cover `num_rows` rows in pieces of bounded memory."""
     wanted = min(min_rows, _MAX_CHUNK_ENTRIES // row_entries)

@@ -151,20 +151,17 @@ class LocalChannel(Stage):
     def _pull_back_turned(self, effects: Effects) -> Effects | None:
         """For effects that are diagonal once each qubit is turned, if this channel keeps that."""
         support, core = locate(effects)
-        if not (
-            effects.num_qubits > _MAX_UNTURNED_QUBITS
-            and isinstance(core, RotatedEffects)
-            and isinstance(core.unitary, QubitTurns)
-            and locate(core.inner)[1].table is not None
-        ):
+        own_turns, inner = core.turned()
+        is_wide = effects.num_qubits > _MAX_UNTURNED_QUBITS
+        if not (is_wide and own_turns and locate(inner)[1].table is not None):
             return None
-        turns = {support[qubit]: matrix for qubit, matrix in core.unitary.matrices.items()}
+        turns = {support[qubit]: matrix for qubit, matrix in own_turns.items()}
         own, identity = tuple(range(len(self.qubits))), np.eye(2 ** len(self.qubits))
         basis = QubitTurns({q: turns[q] for q in own if q in turns}).backward(identity)
         outcomes = basis.conj() @ self.act_adjoint(density_matrices(basis)) @ basis.T
         if abs(outcomes * (1 - identity)).max() >= 1e-15:
             return None
-        diagonal = place(core.inner, support, effects.num_qubits)
+        diagonal = place(inner, support, effects.num_qubits)
         transitions = outcomes.diagonal(axis1=1, axis2=2).real
         return RotatedEffects(QubitTurns(turns), confuse(diagonal, transitions, own))
 

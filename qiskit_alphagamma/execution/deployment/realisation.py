@@ -14,7 +14,7 @@ from qiskit.circuit.library import UCRYGate
 
 from ...classifier import QuantumClassifier, model_of
 from ...classifiers.readout import TO_Z_BASIS
-from ...operators.arrays import Array, Qubits, dagger
+from ...operators.arrays import Array, Qubits, dagger, index_bits
 from ...operators.effects import Effects
 from ...operators.limits import MAX_QUBITS
 from ...operators.local import locate
@@ -22,7 +22,7 @@ from ...operators.product import ProductEffects, as_product
 from ...operators.representations import choi_matrix, kraus_operators
 from ...operators.rotated import QubitTurns, RotatedEffects
 from ...operators.stages import Depolarizer, Stage
-from ..ideal_gates import apply_matrix, index_bits, pad
+from ..ideal_gates import apply_matrix, pad
 from ..naimark import square_roots
 
 #: A general measurement of n qubits takes about 4ⁿ/2 two-qubit gates: 1800 at this limit.
