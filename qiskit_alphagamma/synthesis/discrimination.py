@@ -32,7 +32,8 @@ from .povm import (
 _STEPS_PER_CHECK = 10
 _MAX_POWER_CHECKS = 20
 _MAX_SPLITTING_CHECKS = 300
-_LEAST_FACTORED_DIM = 48
+# Below this dimension, the general iteration is the quicker.
+_LEAST_FACTORED_DIM = 128
 
 
 def discriminate(operators: Array, *, progress: bool = False) -> Solution:

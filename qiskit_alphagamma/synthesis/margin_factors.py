@@ -26,7 +26,7 @@ _LEAST_SHARE, _SPARE_ROWS = 1e-3, 2
 # The first updates aim this much higher. If all samples can reach the target, they then pass it.
 _FIRST_AIM = 1.04
 # The unknown is U·diag(σ)^power for the mean state's eigenvalues σ, which evens out the curvature.
-_PRECONDITIONING_POWER = 0.55
+_PRECONDITIONING_POWER = 0.5
 # The rows of each factor, over the greatest rank of the first effects.
 _SPARE_RANK = 1.5
 # The first checks are reached in single precision.

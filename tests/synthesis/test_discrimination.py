@@ -38,7 +38,7 @@ def test_many_dimensions_give_the_optimum_of_few(rng, classes, dim, rank, real):
     operators = (
         mixed_states(rng, classes, dim, rank=rank) * rng.dirichlet([3] * classes)[:, None, None]
     )
-    turn = ginibre(rng, 64, dim)
+    turn = ginibre(rng, 128, dim)
     operators, turn = (operators.real, turn.real) if real else (operators, turn)
     isometry = np.linalg.qr(turn)[0]
     few, many = check_solved(operators), check_solved(isometry @ operators @ isometry.conj().T)
@@ -48,12 +48,12 @@ def test_many_dimensions_give_the_optimum_of_few(rng, classes, dim, rank, real):
 
 @pytest.mark.parametrize("distance", [0, 1e-9, 1e-6, 1e-3])
 def test_nearly_equal_classes_in_many_dimensions(rng, distance):
-    states = pure_states(rng, 20, 50) + distance * pure_states(rng, 60, 50).reshape(3, 20, 50)
+    states = pure_states(rng, 9, 128) + distance * pure_states(rng, 27, 128).reshape(3, 9, 128)
     check_solved(states.swapaxes(1, 2) @ states.conj() / np.sum(abs(states) ** 2))
 
 
 def test_a_class_without_weight_in_many_dimensions(rng):
-    operators = mixed_states(rng, 3, 50, rank=30) / 2
+    operators = mixed_states(rng, 3, 128, rank=70) / 2
     operators[1] = 0
     helstrom = (1 + abs(np.linalg.eigvalsh(operators[0] - operators[2])).sum()) / 2
     assert check_solved(operators).value == pytest.approx(helstrom, abs=1e-6)
