@@ -89,7 +89,11 @@ def split_data(
         if bounds is not None:
             threat = Threat.check(scorer, held_out[0], "linf", bounds=bounds)
             testing = testing.within(threat)
-            fitting = fitting.within(threat) if threat.low.ndim == 1 else fitting
+            if threat.low.ndim == 1:
+                fitting = fitting.within(threat)
+            elif all(np.ndim(side) < 2 for side in bounds):
+                # Only a scaler's rounding has made them differ by sample.
+                fitting = fitting.within(Threat.check(scorer, X, "linf", bounds=bounds))
     else:
         raise TypeError(
             f"held_out must be a pair (X_test, y_test), got {type(held_out).__name__}. Leave it "

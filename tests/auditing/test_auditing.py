@@ -279,3 +279,15 @@ def test_each_sample_keeps_its_own_bounds_and_frozen_features_stay(has_held_out)
         np.testing.assert_array_equal(kept[1], report.labels == 0)
     frozen = audit(clf, **data, scale=[1e-9, 0, 0, 0], budgets=9).defences["unchanged"]
     assert frozen.survives["certified"].all()
+
+
+def test_rounding_in_a_held_out_sample_leaves_the_fits_their_bounds(rng):
+    clf, X = ag.QuantumClassifier(ag.angle_encoding(2)), rng.random((24, 2)).round(1)
+    y, options = (X[:, 0] > 0.5) * 1, {"budget": 0.3, "rows": ["robust channel"], "work": 0}
+
+    def fitted(largest):
+        held_out = [[0.1, largest], [0.9, 0.2]], [0, 1]
+        report = ag.audit(clf, X, y, held_out=held_out, bounds=(0, 1), **options)
+        return report.defences["robust channel"].classifier.predict_proba(X)
+
+    np.testing.assert_array_equal(fitted(np.nextafter(1, 2)), fitted(1))
