@@ -13,16 +13,24 @@ from ..arguments import check_option
 from ..channels.standard import DepolarizingChannel
 from ..classifier import QuantumClassifier, model_of
 from ..classifiers.base import Classifier, as_classifier, label_indices, scorer_of
-from ..defences.candidates import RECIPES, SMOOTHING, UNCHANGED, Recipe, Task, with_channel
-from ..defences.contest import DEVICE_SHOTS, MAX_CLEAN_LOSS, Contest
+from ..defences.candidates import (
+    CERTIFIED,
+    MARGIN,
+    PAPER,
+    RECIPES,
+    SMOOTHING,
+    UNCHANGED,
+    Recipe,
+    Task,
+    with_channel,
+)
+from ..defences.contest import DEVICE_SHOTS, MAX_CLEAN_LOSS, Contest, deployed
 from ..defences.validation import folds
-from ..execution.deployment.deployment import deploy
 from ..synthesis.downstream import InfeasibleError
 from .logistic import LogisticClassifier
 from .matching import depolarizing_share, only_shrinks_leads
 
 DEPOLARIZING, LOGISTIC = "depolarizing", "logistic regression"
-_PAPER, _MARGIN, _CERTIFIED = "paper channel", "margin channel", "certified training"
 # Attacking a vote costs as many gradients as it has draws.
 _VOTES = 64
 #: What each of the audit's own rows is, in the order in which they are shown.
@@ -35,9 +43,9 @@ DESCRIPTIONS = {
     "robust channel, 1 basis": "a measurement fitted against this attacker, which reads each qubit "
     "on its own, in one setting",
     "adversarial training": "the same circuit, trained further on attacked samples",
-    _CERTIFIED: "the same circuit, trained further on what can be proved of it",
-    _PAPER: "the measurement of Winderl, Franco and Lorenz, fitted with no attacker in mind",
-    _MARGIN: "a measurement fitted to keep each sample's state away from the other classes",
+    CERTIFIED: "the same circuit, trained further on what can be proved of it",
+    PAPER: "the measurement of Winderl, Franco and Lorenz, fitted with no attacker in mind",
+    MARGIN: "a measurement fitted to keep each sample's state away from the other classes",
     SMOOTHING: f"a vote over {_VOTES} copies of the input with Gaussian noise, more if close",
     LOGISTIC: "a classical linear model of the same features, for scale; it is never recommended",
 }
@@ -99,7 +107,7 @@ def _depolarized(clf: Any, task: Task) -> Classifier:
 
 def _with_margin_channel(clf: Any, task: Task) -> Classifier:
     if task.threat is None:
-        return RECIPES[_MARGIN](clf, task)
+        return RECIPES[MARGIN](clf, task)
     return with_channel(clf, task, objective="margin")
 
 
@@ -117,7 +125,7 @@ def _logistic(clf: Classifier, task: Task) -> Classifier:
 
 _RECIPES: dict[str, Recipe] = RECIPES | {
     DEPOLARIZING: _depolarized,
-    _MARGIN: _with_margin_channel,
+    MARGIN: _with_margin_channel,
     SMOOTHING: _smoothed,
     LOGISTIC: _logistic,
 }
@@ -142,10 +150,10 @@ class Lineup:
                 _ = model_of(fitted).measured
             self.add(name, DESCRIPTIONS[name], fitted, is_noise=name == DEPOLARIZING)
         except ValueError as error:
-            if name == UNCHANGED or (name == _PAPER and isinstance(error, fatal)):
+            if name == UNCHANGED or (name == PAPER and isinstance(error, fatal)):
                 raise
             # Few circuits can take it, so its absence is no news.
-            if name != _CERTIFIED:
+            if name != CERTIFIED:
                 self.notes.append(f"Left out: {name}. {error}")
 
     def add(self, name: str, description: str, clf: Classifier, *, is_noise: bool) -> None:
@@ -153,10 +161,8 @@ class Lineup:
         if self.backend is None or name == LOGISTIC:
             is_like = is_noise and only_shrinks_leads(clf, self.clf)
             self.rows.append(Row(name, description, clf, clf, is_like))
-        elif name == SMOOTHING:
-            raise ValueError("On a device it multiplies the shots by its draws.")
         else:
-            placed = deploy(clf, self.backend)
+            placed = deployed(name, clf, self.backend)
             row = Row(name, description, clf, placed.classifier, False, placed.two_qubit_gates)
             self.rows.append(row)
 
@@ -181,7 +187,7 @@ class Lineup:
         return contest.winner()[0]
 
     def _competes(self, row: Row) -> bool:
-        is_for_states = self._is_own(row, _MARGIN) and self.task.threat is not None
+        is_for_states = self._is_own(row, MARGIN) and self.task.threat is not None
         return not (row.is_like_unchanged or self._is_own(row, LOGISTIC) or is_for_states)
 
     @staticmethod

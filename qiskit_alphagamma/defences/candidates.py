@@ -17,6 +17,7 @@ from .alpha_gamma import AlphaGammaChannel
 from .training import train
 
 UNCHANGED, SMOOTHING = "unchanged", "smoothing"
+PAPER, MARGIN, CERTIFIED = "paper channel", "margin channel", "certified training"
 # A fit only just holds its own samples at its budget, so it aims further for the sake of new ones.
 _OVERSHOOT = 1.25
 _ADVERSARIAL_TRAINING: dict[str, Any] = {
@@ -130,8 +131,8 @@ RECIPES: dict[str, Recipe] = {
     "robust channel, 4 bases": partial(_with_robust_channel, bases=4),
     "robust channel, 1 basis": partial(_with_robust_channel, bases=1),
     "adversarial training": _adversarially_trained,
-    "certified training": _trained_for_proofs,
-    "paper channel": with_channel,
-    "margin channel": _with_margin_channel,
+    CERTIFIED: _trained_for_proofs,
+    PAPER: with_channel,
+    MARGIN: _with_margin_channel,
     SMOOTHING: _smoothed,
 }

@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 
 from ..classifiers.base import Classifier
-from ..execution.deployment.deployment import deploy
+from ..execution.deployment.deployment import Deployment, deploy
 from ..operators.arrays import Array
 from .candidates import RECIPES, SMOOTHING, UNCHANGED, Recipe, Task
 from .validation import Tally, device_outcomes, gain, outcomes
@@ -23,6 +23,13 @@ MAX_CLEAN_LOSS, DEVICE_SHOTS = 0.05, 4000
 _BEHIND, _AHEAD = 2.0, 1.0
 # Smoothing is slow to attack, so it goes on past this many samples only while it leads.
 _SMOOTHING_BATCH = 24
+
+
+def deployed(name: str, defence: Classifier, backend: Any) -> Deployment:
+    """The defence of this name on a device. A ValueError says why it is no candidate there."""
+    if name == SMOOTHING:
+        raise ValueError("On a device it multiplies the shots by its draws.")
+    return deploy(defence, backend)
 
 
 @dataclass(eq=False)
@@ -69,9 +76,7 @@ class Contest:
         candidate = self.recipes[name](self.clf, task)
         if self.backend is None:
             return candidate, partial(outcomes, candidate)
-        if name == SMOOTHING:
-            raise ValueError("On a device it multiplies the shots by its draws.")
-        deployment = deploy(candidate, self.backend)
+        deployment = deployed(name, candidate, self.backend)
         self._two_qubit_gates[name] = count = deployment.two_qubit_gates
         if count > (allowed := self._two_qubit_gates.get(UNCHANGED, count)):
             raise ValueError(f"It takes {count} two-qubit gates, and the given circuit {allowed}.")
