@@ -142,7 +142,7 @@ class Deployment:
         if len(inputs) * draws * shots > MAX_EXECUTIONS or _record(pubs := next(jobs))["jobs"] > 1:
             raise ValueError(
                 f"{len(inputs)} inputs with {draws * shots} shots each, and those that round off "
-                f"each basis, are more than the {MAX_EXECUTIONS} shots that the runtime takes in "
+                f"each basis, are past the runtime's limit of {MAX_EXECUTIONS} shots in "
                 "a job. Run each item of jobs(X, shots=...) as a job, or pass fewer shots."
             )
         return pubs

@@ -101,7 +101,7 @@ class Schedule:
 
 def too_many_for_one_input(executions: int) -> ValueError:
     return ValueError(
-        f"One input would take {executions} shots in all, and the runtime takes {MAX_EXECUTIONS} "
+        f"One input would take {executions} shots in all; the limit is {MAX_EXECUTIONS} "
         "in a job. Pass fewer shots."
     )
 
