@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 from functools import partial
+from itertools import pairwise
 
 import numpy as np
 import pytest
@@ -162,6 +163,24 @@ def test_the_light_cone_runs_through_the_encoding(rng):
     parity = 0.8 * np.cos(X[:, [6, 7, 150, 151]]).prod(axis=1)
     np.testing.assert_allclose(clf.predict_proba(X)[:, 0], (1 + parity) / 2, atol=1e-14)
     assert model_of(clf).narrowed.num_qubits == 4
+
+
+def test_a_pooling_network_runs_however_its_qubits_are_numbered(rng):
+    """No sweep and no greedy order of the shuffled network is within the limits."""
+    ansatz, alive = QuantumCircuit(64), list(range(64))
+    while len(alive) > 1:
+        pairs = list(pairwise(alive))
+        for pair in [*pairs[::2], *pairs[1::2], *pairs[::2]]:
+            for gate in ansatz.rxx, ansatz.ryy, ansatz.rzz:
+                gate(rng.normal(0, 0.4), *pair)
+        alive = alive[1::2]
+    X, found = rng.normal(0, 0.5, (1, 64)), []
+    for wires in list(range(64)), np.random.default_rng(0).permutation(64).tolist():
+        circuits = (QuantumCircuit(64).compose(c, wires) for c in (ag.angle_encoding(64), ansatz))
+        clf = ag.QuantumClassifier(*circuits, readout=ag.Readout.qubits([wires[-1]]))
+        found.append(clf.predict_proba(X))
+    assert abs(found[0][0, 0] - 0.5) > 0.1
+    np.testing.assert_allclose(*found, rtol=0, atol=1e-12)
 
 
 def test_a_circuit_too_costly_either_way_is_refused_with_the_estimate():

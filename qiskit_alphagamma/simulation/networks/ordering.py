@@ -17,8 +17,16 @@ Path: TypeAlias = list[tuple[int, int]]
 # The cost of a contraction is its multiplications, plus this many for each entry that it writes.
 _WRITE_COST = 4
 # (From this cost on, so many greedy searches, and so many temperatures of annealing; unless the
-# cost is still this many times too high to be of use.)
-_EFFORT = ((5e4, 1, 0, inf), (5e4, 2, 10, 10), (2e7, 8, 20, 100), (1e9, 16, 40, 30))
+# cost is still this many times too high to be of use, or there are more than so many tensors.)
+_EFFORT = (
+    (5e4, 1, 0, inf, inf),
+    (5e4, 2, 10, 10, inf),
+    (2e7, 8, 20, 100, inf),
+    (1e9, 16, 40, 30, inf),
+    # Before a refusal. On layers of pooling, sweeps and greedy orders can be 1e10 times too costly.
+    (MAX_MULTIPLICATIONS, 1, 8, inf, 1000),
+    (MAX_MULTIPLICATIONS, 1, 40, 1e8, 1000),
+)
 
 
 class _Graph:
@@ -111,8 +119,8 @@ def _search(
         [names[leg] for leg in sizes if leg < 0],
         {names[leg]: size for leg, size in sizes.items()},
     )
-    for level, (threshold, trials, temperatures, excess) in enumerate(_EFFORT):
-        if min(least, ceiling) < threshold or least > excess * ceiling:
+    for level, (threshold, trials, temperatures, excess, most) in enumerate(_EFFORT):
+        if min(least, ceiling) < threshold or least > excess * ceiling or len(legs) > most:
             continue
         # Its optional accelerator draws other random numbers, which would change the last bits.
         greedy = cotengra.RandomGreedyOptimizer(trials, seed=level, accel=False, parallel=False)
