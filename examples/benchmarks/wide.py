@@ -32,6 +32,10 @@ def both_networks(*problem):
     return {"TensorCircuit-NG": peers.tensorcircuit_peer(*problem), **cotengra(*problem)}
 
 
+def tree_and_qulacs(*problem):
+    return {**cotengra(*problem), **peers.qulacs_peers(*problem)}
+
+
 #: name: (circuits, samples, peers, the least speed-up)
 ROWS = {
     "deep-12": (partial(circuits.deep, 12), 64, peers.qulacs_peers, 5),
@@ -45,6 +49,7 @@ ROWS = {
     "chains-50": (partial(circuits.chains, 50, 3), 64, cotengra, 2),
     "chains-100": (partial(circuits.chains, 100, 4), 16, cotengra, 2),
     "qcnn-64": (circuits.qcnn, 2, cotengra, 2),
+    "tutorial-qcnn-16": (partial(circuits.qcnn, 16, on_line=False), 4, tree_and_qulacs, 2),
     "zz-40": (circuits.zz_chain, 64, cotengra, 2),
     "grid-49": (circuits.grid, 64, cotengra, 2),
     "ring-60": (circuits.ring, 64, cotengra, 2),

@@ -40,8 +40,12 @@ def su2(n=20, reps=3, entanglement="reverse_linear"):
     return z_feature_map(n, reps=1), efficient_su2(n, reps=reps, entanglement=entanglement), 0
 
 
-def qcnn(n=64):
-    """The convolution and pooling gates of qiskit-machine-learning's tutorial, on a line."""
+def qcnn(n=64, *, on_line=True):
+    """The convolutional network of qiskit-machine-learning's tutorial 11.
+
+    The tutorial convolves on a ring, and pools the first half of the qubits into the second. That
+    is out of reach at 64 qubits (docs/wide.md), so `on_line` opens the ring and pools neighbours.
+    """
     circuit, alive = QuantumCircuit(n), list(range(n))
 
     def turn(a, b):
@@ -55,13 +59,15 @@ def qcnn(n=64):
 
     while len(alive) > 1:
         pairs = list(zip(alive[::2], alive[1::2], strict=True))
-        for a, b in [*pairs, *zip(alive[1::2], alive[2::2], strict=False)]:
+        following = alive[2::2] if on_line else [*alive[2::2], alive[0]]
+        for a, b in [*pairs, *zip(alive[1::2], following, strict=False)]:
             turn(a, b)
             circuit.cx(b, a)
             circuit.rz(np.pi / 2, a)
-        for a, b in pairs:
+        half = len(alive) // 2
+        sources, alive = (alive[::2], alive[1::2]) if on_line else (alive[:half], alive[half:])
+        for a, b in zip(sources, alive, strict=True):
             turn(a, b)
-        alive = alive[1::2]
     return z_feature_map(n), circuit, n - 1
 
 
