@@ -115,7 +115,9 @@ def has_exact_radii(clf: Classifier, metric: str) -> bool:
 
 def _holds_training(clf: Classifier) -> bool:
     """A kernel classifier has no weights, but was fitted all the same: its readout is joint."""
-    return not isinstance(clf, QuantumClassifier) or bool(clf.weight_params or clf.readout.joint)
+    return not isinstance(clf, QuantumClassifier) or bool(
+        clf.weight_params or not clf.readout.basis
+    )
 
 
 def versions() -> dict[str, str]:
