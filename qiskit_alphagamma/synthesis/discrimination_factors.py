@@ -7,13 +7,14 @@ small and Y² = Σ_k V_k† C_k† C_k V_k. See "Many dimensions" in docs/theory
 from __future__ import annotations
 
 from contextlib import suppress
+from math import isqrt
 from typing import Any
 
 import numpy as np
 
 from ..operators.arrays import Array, dagger, intensities, with_precision
 from .acceleration import Anderson
-from .povm import TARGET_GAP, Solution, hermitian_part, orthonormal
+from .povm import TARGET_GAP, Solution, lower_gram, orthonormal
 
 # The first steps find Y exactly, after which it stays nearly diagonal in that eigenbasis.
 _EXACT_STEPS = 2
@@ -53,8 +54,22 @@ def _factor(operator: Array) -> Array:
     return np.triu(upper[:rank])[:, np.argsort(pivots)].conj()
 
 
+def _packed(matrix: Array) -> Array:
+    """The lower triangle as a vector."""
+    from scipy.linalg import get_lapack_funcs
+
+    return get_lapack_funcs("trttp", [matrix])(matrix.T)[0]
+
+
+def _unpacked(vector: Array) -> Array:
+    """The lower triangle that was `_packed`, with zeros above it."""
+    from scipy.linalg import get_lapack_funcs
+
+    return get_lapack_funcs("tpttr", [vector])(isqrt(2 * len(vector)), vector)[0].T
+
+
 class _Search:
-    """The V_k stacked as `_rows`, the C_k as `_mixers` and Y as `_dual`.
+    """The V_k stacked as `_rows`, the C_k as `_mixers` and Y, `_packed`, as `_dual`.
 
     All are in the coordinates of the columns `_basis`, which leave out `_null`.
     """
@@ -79,10 +94,10 @@ class _Search:
             values, columns = np.linalg.eigh(dagger(stacked) @ stacked)
             self._basis, self._rows = self._basis @ columns, self._rows @ columns
             diagonal = np.sqrt(np.maximum(values, _NULL * values[-1]))
-        self._dual = np.diag(diagonal).astype(whole.dtype)
+        self._dual = _packed(np.diag(diagonal)).astype(whole.dtype)
         diagonal = diagonal.astype(np.float32)
-        self._lyapunov = 1 / (diagonal[:, None] + diagonal)
-        self._units = np.sqrt(np.outer(diagonal, diagonal))
+        self._lyapunov = 1 / _packed(diagonal[:, None] + diagonal)
+        self._units = np.sqrt(_packed(np.outer(diagonal, diagonal)))
         self.set_precision(np.float32)
 
     def set_precision(self, precision: type) -> None:
@@ -91,6 +106,12 @@ class _Search:
         self._dual = with_precision(self._dual, precision)
         self._point = self._joined()
         self._anderson = Anderson(len(self._point), memory=5, dtype=precision)
+
+    def _full_dual(self) -> Array:
+        lower = _unpacked(self._dual)
+        full = lower + dagger(lower)
+        np.fill_diagonal(full, lower.diagonal().real)
+        return full
 
     def _split(self, rows: Array) -> list[Array]:
         return np.split(rows, self._ends)
@@ -113,11 +134,11 @@ class _Search:
 
     def step(self) -> float:
         """Take a step of the C_k, and one of Newton's towards their Y. Give the relative change."""
-        before, overlaps = self._mixers, self._overlaps(self._working, self._dual)
+        before, overlaps = self._mixers, self._overlaps(self._working, _unpacked(self._dual))
         self._mixers = [c @ b for c, b in zip(before, overlaps, strict=True)]
         stacked = self._mixed(self._working)
-        missing = dagger(stacked) @ stacked
-        missing -= dagger(self._dual) @ self._dual
+        missing = _packed(lower_gram(stacked))
+        missing -= _packed(lower_gram(self._full_dual()))
         missing *= self._lyapunov
         self._dual = missing + self._dual
         old, new = (np.concatenate(mixers, axis=None) for mixers in (before, self._mixers))
@@ -125,14 +146,14 @@ class _Search:
         ends = np.cumsum([mixer.size for mixer in before])
         *mixers, dual = np.split(self._point.view(self._dual.dtype), ends)
         self._mixers = [flat.reshape(c.shape) for flat, c in zip(mixers, before, strict=True)]
-        self._dual = dual.reshape(self._dual.shape) * self._units
+        self._dual = dual * self._units
         return float(np.linalg.norm(new - old) / np.linalg.norm(old))
 
     def solution(self) -> Solution | None:
         """The measurement and its bound, if they are within the target gap."""
         from scipy.linalg import cho_factor, cho_solve
 
-        dual = hermitian_part(with_precision(self._dual, np.float64))
+        dual = with_precision(self._full_dual(), np.float64)
         solved = dagger(cho_solve(cho_factor(dual), dagger(self._rows), check_finite=False))
         blocks = self._split(self._rows)
         raising = np.concatenate(list(map(_raising, blocks, self._split(solved))))

@@ -72,7 +72,7 @@ def _candidates(
     if states.ndim == 2 and states.shape[1] >= _LEAST_FACTORED_DIM:
         # A step that makes the factors' columns dependent ends the attempt.
         with suppress(np.linalg.LinAlgError):
-            for povm, rivals, dual in factor_steps(margin, start):
+            for povm, rivals, dual in factor_steps(margin, start, gaps):
                 yield povm, rivals, dual
                 known = rivals, dual
                 if len(gaps) > _PATIENCE and gaps[-1] > gaps[-1 - _PATIENCE] / 2:

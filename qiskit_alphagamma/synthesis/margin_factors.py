@@ -29,17 +29,27 @@ _FIRST_AIM = 1.04
 _PRECONDITIONING_POWER = 0.5
 # The rows of each factor, over the greatest rank of the first effects.
 _SPARE_RANK = 1.5
-# The first checks are reached in single precision.
-_SINGLE_CHECKS = 2
+# Rows are dropped from this check on.
+_FIRST_PRUNING = 2
+# Steps are in single precision until a check leaves more than this share of the gap.
+_SINGLE_PROGRESS = 0.7
 
 
-def factor_steps(margin: Margin, start: Array) -> Iterator[tuple[Array, Array, Array]]:
-    """Measurements from `start` on, each with its `Margin.majorant` rivals and a dual guess Y."""
+def factor_steps(
+    margin: Margin, start: Array, gaps: list[float]
+) -> Iterator[tuple[Array, Array, Array]]:
+    """Measurements from `start` on, each with its `Margin.majorant` rivals and a dual guess Y.
+
+    The caller adds to `gaps` after each.
+    """
+    precision: type = np.float32
     search = _Search(Margin(margin.samples, _FIRST_AIM * margin.target, margin.offsets), start)
     for check in count():
-        if check >= _SINGLE_CHECKS:
+        if check >= _FIRST_PRUNING:
             search.prune()
-        search.set_precision(np.float32 if check < _SINGLE_CHECKS else np.float64)
+            if gaps[-1] > _SINGLE_PROGRESS * gaps[-2]:
+                precision = np.float64
+        search.set_precision(precision)
         for _ in range(_UPDATES_PER_CHECK):
             if search.update() > margin.target:
                 break
@@ -67,6 +77,7 @@ class _Search:
         self._descent = QuasiNewton(factors * scales, 0.1 * float(np.linalg.norm(scales)))
         self._smoothing, self.rivals = _SMOOTHING * max(margin.target, 1e-4), margin.own
         self._move, self._scores = margin.target, samples.expectations(start)
+        self._last: tuple[Array, tuple[Array, Array]] | None = None
 
     def prune(self) -> None:
         """Drop the rows that have died away, if they are many: they cost time, and die slowly."""
@@ -85,9 +96,15 @@ class _Search:
         self._descent.point = with_precision(self._descent.point, precision)
         self._look()
 
+    def _orthonormal(self, point: Array) -> tuple[Array, Array]:
+        """`orthonormal`, kept for the last point: an update ends and the next begins there."""
+        if self._last is None or self._last[0] is not point:
+            self._last = point, orthonormal(point)
+        return self._last[1]
+
     def _look(self) -> None:
         """Score all samples, and pick the pairs of a sample and a class that the steps follow."""
-        self._factors = orthonormal(self._descent.point)[0]
+        self._factors = self._orthonormal(self._descent.point)[0]
         amplitudes = intensities(self._states @ self._factors.T)
         scores = np.add.reduceat(amplitudes, [0, *self._ends], axis=1)
         self._losses = self.margin.losses(scores)
@@ -104,7 +121,7 @@ class _Search:
     def _lagrangian(self, point: Array) -> tuple[float, Array]:
         """The hinge loss, smoothed around the present `rivals`, and its gradient."""
         margin, watched = self.margin, self._watched
-        factors, inverse = orthonormal(point)
+        factors, inverse = self._orthonormal(point)
         probabilities, blocks = np.zeros(watched.shape), np.split(factors, self._ends)
         amplitudes = [states @ block.T for states, block in zip(self._members, blocks, strict=True)]
         probabilities.T[watched.T] = np.concatenate([real_dot(a, a) for a in amplitudes])

@@ -59,12 +59,20 @@ def normalized(parts: Array) -> Array:
     return hermitian_part(root @ (parts + missing / len(parts)) @ root)
 
 
+def lower_gram(rows: Array) -> Array:
+    """The lower triangle of `rows`†·`rows`, with zeros above it."""
+    from scipy.linalg import get_blas_funcs
+
+    return get_blas_funcs("herk" if rows.dtype.kind == "c" else "syrk", [rows])(1.0, rows.T).T
+
+
 def orthonormal(point: Array) -> tuple[Array, Array]:
     """Q and L⁻¹ with `point` = Q L†, for orthonormal columns Q and a lower triangle L."""
-    from scipy.linalg import get_lapack_funcs
+    from scipy.linalg import cholesky, get_lapack_funcs
 
-    lower = np.linalg.cholesky(dagger(point) @ point)
-    inverse = get_lapack_funcs("trtri", [lower])(lower.T, overwrite_c=True)[0].T
+    # NumPy's factorisation would copy its input, and always in double precision.
+    upper = cholesky(lower_gram(point).T, overwrite_a=True, check_finite=False)
+    inverse = get_lapack_funcs("trtri", [upper])(upper, overwrite_c=True)[0].T
     return times_triangle(point, inverse, adjoint=True), inverse
 
 

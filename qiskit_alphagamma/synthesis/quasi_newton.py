@@ -39,15 +39,23 @@ class QuasiNewton:
         return direction
 
     def descend(self, function: Callable[[Array], tuple[float, Array]], steps: int) -> None:
-        """Take up to `steps` on a `function` that gives its value and its gradient."""
+        """Take up to `steps` on a `function` that gives its value and its gradient.
+
+        The value is taken to be made of terms of size 1.
+        """
         value, gradient = function(self.point)
+        resolution = float(np.finfo(self.point.dtype).eps)
         for _ in range(steps):
             if not gradient.any():
                 return
             step = self._direction(gradient)
             for _ in range(_BACKTRACKS):
-                reached, slope = function(self.point + step)
-                if reached < value + _SUFFICIENT_DECREASE * _dot(gradient, step):
+                reached, slope = function(point := self.point + step)
+                descent, rise = _dot(gradient, step), reached - value
+                if abs(rise) < resolution:
+                    # Rounding hides the change of the value, but not that of the slopes.
+                    rise = (descent + _dot(slope, step)) / 2
+                if rise < _SUFFICIENT_DECREASE * descent:
                     break
                 step /= 3
             else:
@@ -56,4 +64,4 @@ class QuasiNewton:
             change = slope - gradient
             if (curvature := _dot(step, change)) > 0:
                 self._pairs.append((step, change, curvature))
-            self.point, value, gradient = self.point + step, reached, slope
+            self.point, value, gradient = point, reached, slope
