@@ -122,6 +122,12 @@ class AmplitudeEncoding(Encoding):
     def feature_gradient(
         self, inputs: Array, weights: Array, states: Array, cotangents: Array
     ) -> Array:
+        kind, base = type(self), AmplitudeEncoding
+        if kind.load is not base.load and kind.feature_gradient is base.feature_gradient:
+            raise ValueError(
+                f"{kind.__name__} overrides load, so the inherited gradient is that of other "
+                "states. Override feature_gradient too."
+            )
         inverse_norms = 1 / lengths(inputs)[:, None]
         return _normalisation_gradient(
             inputs * inverse_norms, inverse_norms, cotangents[:, self.positions].real
@@ -130,7 +136,10 @@ class AmplitudeEncoding(Encoding):
     def undefined(self, inputs: Array, weights: Array) -> Array:
         return unnormalisable(inputs)
 
-    def measured(self, effects: Effects, weights: Array) -> QuadraticForms:
+    def measured(self, effects: Effects, weights: Array) -> MeasuredEncoding:
+        # Quadratic forms never call `load` or `feature_gradient`, which a subclass may replace.
+        if type(self) is not AmplitudeEncoding:
+            return super().measured(effects, weights)
         return QuadraticForms(self, effects, weights)
 
 

@@ -9,6 +9,7 @@ import qiskit_alphagamma as ag
 from qiskit_alphagamma.encodings.amplitude import AmplitudeEncoding
 from qiskit_alphagamma.encodings.encoding import Encoding
 from qiskit_alphagamma.operators.stages import Depolarizer
+from tests.oracles.aer import exact_outcomes
 
 FREQUENCIES = np.array([[0.0, 0.0], [1.0, 0.3], [-0.4, 2.0], [1.5, -1.0]])
 
@@ -53,8 +54,8 @@ def test_it_gets_a_channel_that_runs_in_aer(clf):
     robust = clf.with_noise(ag.AlphaGammaChannel(clf, X, Y, alpha=0.7, gamma=0.15))
     assert (robust.predict(X) == Y).all()
     assert ag.characterize(robust).gamma == pytest.approx(0.15)
-    counts = ag.sample(robust, X[[0, -1]], shots=4000, seed=0)
-    assert np.allclose(counts / 4000, robust.predict_proba(X[[0, -1]]), atol=0.04)
+    outcomes = [exact_outcomes(*ag.to_aer(robust, x)) for x in X[[0, -1]]]
+    assert np.allclose(outcomes, robust.predict_proba(X[[0, -1]]))
     assert (ag.certify(robust, X, Y, metric="trace").radius > 0).all()
 
 
@@ -71,10 +72,29 @@ def test_nothing_is_proved_about_its_features(clf, norm):
 
 
 class Cubed(AmplitudeEncoding):
-    measured = Encoding.measured
-
     def load(self, inputs, weights):
         return super().load(inputs**3, weights)
+
+
+@pytest.mark.parametrize("count", [3, 65])
+def test_a_subclass_is_evaluated_through_its_own_load(rng, count):
+    circuit, rows = ag.amplitude_encoding(count), rng.normal(size=(4, count))
+    clf = ag.QuantumClassifier(Cubed(circuit, circuit.parameters))
+    odd = (rows[:, 1::2] ** 6).sum(axis=1) / (rows**6).sum(axis=1)
+    assert np.allclose(clf.predict_proba(rows)[:, 1], odd)
+    with pytest.raises(ValueError, match=r"Cubed.*feature_gradient"):
+        clf.loss_gradient(rows, [0, 1, 0, 1])
+
+
+def test_a_subclass_is_differentiated_through_its_own_gradient(rng):
+    class Chained(Cubed):
+        def feature_gradient(self, inputs, *rest):
+            return 3 * inputs**2 * super().feature_gradient(inputs**3, *rest)
+
+    circuit, rows, labels = ag.amplitude_encoding(3), rng.normal(size=(2, 3)), [0, 1]
+    found = ag.QuantumClassifier(Chained(circuit, circuit.parameters)).loss_gradient(rows, labels)
+    outer = ag.QuantumClassifier(circuit).loss_gradient(rows**3, labels)
+    assert np.allclose(found, 3 * rows**2 * outer)
 
 
 def test_a_subclass_inherits_no_proof():
@@ -109,5 +129,4 @@ def test_aer_runs_its_tail():
         tail = (Depolarizer(0.8, (0,)),)
 
     clf = ag.QuantumClassifier(Faded(), readout=ag.Readout.observable("X"))
-    counts = ag.sample(clf, [[0.0, 0.0]], shots=2000, seed=0)
-    assert np.allclose(counts / 2000, [0.4, 0.6], atol=0.05)
+    assert np.allclose(exact_outcomes(*ag.to_aer(clf, [0.0, 0.0])), [0.4, 0.6])
