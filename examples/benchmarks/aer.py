@@ -71,7 +71,8 @@ def five_qubits():
 def twelve_qubits():
     """Aer allocates outside Python, so the figure is this whole process's peak."""
     clf, channel, x = workload(12, 16)
-    time = seconds(lambda: run_sample(clf.with_noise(channel), x), min_runs=1)
+    noisy = clf.with_noise(channel)
+    time = seconds(lambda: run_circuit(*ag.to_aer(noisy, x), noisy, x), min_runs=1)
     unit = 1 if sys.platform == "darwin" else 1024
     peak = unit * resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
     report("Aer, 12 qubits, 16 samples: peak GB", peak / 1e9, at_most=1, detail=f"{time:.1f} s")

@@ -16,14 +16,12 @@ from ..classifier import QuantumClassifier, model_of
 from ..classifiers.base import as_classifier
 from ..counts import Origin, checksums_of, with_origin
 from ..operators.arrays import Array
-from ..operators.limits import MAX_DENSE_QUBITS
+from ..operators.limits import LimitError
 from .assembly import AER_GATES, Assembler
 from .device_run import DeviceRun
 
 #: Aer keeps a few hundred bytes for each shot.
 MAX_SHOTS = 10**7
-# What an instruction costs in each shot besides its arithmetic, in amplitudes.
-_INSTRUCTION_OVERHEAD = 512
 
 
 def to_aer(
@@ -74,9 +72,11 @@ def to_aer(
 def sample(
     clf: QuantumClassifier, X: Any, *, shots: int, seed: int | None = None, backend: Any = None
 ) -> Array:
-    """Draw shots of the circuit of `to_aer` for each input, and count the classes.
+    """Count the classes in shots drawn from the distribution of `to_aer`'s circuit.
 
-    All shots are independent, across rows and across seeds, as `certify_counts` assumes.
+    Without a backend they are drawn from ``predict_proba``. Aer runs the circuit only where the
+    noise is too wide for that. All shots are independent, across rows and across seeds, as
+    `certify_counts` assumes.
 
     Args:
         clf: The classifier, with any noise attached.
@@ -98,12 +98,22 @@ def sample(
     shots = check_integer("shots", shots, 1, MAX_SHOTS)
     generator = np.random.default_rng(check_seed(seed))
     if backend is None:
-        counts = _counts_from_aer(clf, inputs, shots, generator)
-        origin = Origin(clf)
+        counts, origin = _counts(clf, inputs, shots, generator), Origin(clf)
     else:
         run = DeviceRun(clf, backend)
         counts, origin = run.counts(inputs, shots, generator), run.origin
     return with_origin(counts, origin, checksums_of(inputs))
+
+
+def _counts(
+    clf: QuantumClassifier, inputs: Array, shots: int, generator: np.random.Generator
+) -> Array:
+    try:
+        chances = model_of(clf).probabilities(inputs)
+    except LimitError:
+        # Aer follows each shot as a pure state, so it needs no full matrix for the noise.
+        return _counts_from_aer(clf, inputs, shots, generator)
+    return generator.multinomial(shots, chances / chances.sum(axis=1, keepdims=True))
 
 
 def _counts_from_aer(
@@ -114,23 +124,11 @@ def _counts_from_aer(
     assembler, simulator = Assembler(clf), AerSimulator()
     counts = np.zeros((len(inputs), clf.num_classes), int)
     for row, row_counts, row_seed in zip(inputs, counts, seeds, strict=True):
-        circuit = assembler.circuit(row)
-        method = _faster_method(circuit, shots)
-        if method == "statevector":
-            circuit = _with_start_precomputed(circuit, simulator)
-        job = simulator.run(circuit, shots=shots, method=method, seed_simulator=row_seed)
+        circuit = _with_start_precomputed(assembler.circuit(row), simulator)
+        job = simulator.run(circuit, shots=shots, method="statevector", seed_simulator=row_seed)
         for bits, count in job.result().get_counts().items():
             row_counts[int(bits, 2)] = count
     return counts
-
-
-def _faster_method(circuit: QuantumCircuit, shots: int) -> str:
-    """With noise, a state vector is run once for each shot, and a density matrix once in all."""
-    width = len({qubit for item in circuit.data for qubit in item.qubits})
-    is_noisy = not {"kraus", "quantum_channel", "reset"}.isdisjoint(circuit.count_ops())
-    is_cheaper = 4 * 4**width <= shots * (2**width + _INSTRUCTION_OVERHEAD)
-    use_matrix = is_noisy and is_cheaper and width <= MAX_DENSE_QUBITS
-    return "density_matrix" if use_matrix else "statevector"
 
 
 def _with_start_precomputed(circuit: QuantumCircuit, simulator: AerSimulator) -> QuantumCircuit:

@@ -17,6 +17,10 @@ MAX_PARAMETERS = 2**20
 MAX_ARRAY_BYTES = 8 * 2**30
 
 
+class LimitError(ValueError):
+    """A request is past one of these limits."""
+
+
 def format_bytes(size: float) -> str:
     """A size in the largest binary unit that keeps it at 1 or more."""
     if size >= 2**80:
@@ -31,7 +35,7 @@ def format_bytes(size: float) -> str:
 def require_memory(size: int, what: str, remedy: str, limit: int = MAX_ARRAY_BYTES) -> None:
     """Refuse `what` if it takes more than `limit` bytes."""
     if size > limit:
-        raise ValueError(
+        raise LimitError(
             f"{what} would need {format_bytes(size)} of memory; the limit is "
             f"{format_bytes(limit)}. {remedy}"
         )
@@ -40,7 +44,7 @@ def require_memory(size: int, what: str, remedy: str, limit: int = MAX_ARRAY_BYT
 def require_circuit_width(num_qubits: int, what: str, remedy: str = "Use fewer qubits.") -> None:
     """Refuse a circuit that is wider than any device."""
     if num_qubits > MAX_CIRCUIT_QUBITS:
-        raise ValueError(
+        raise LimitError(
             f"{what} has {num_qubits} qubits; the limit is {MAX_CIRCUIT_QUBITS}. {remedy}"
         )
 
@@ -48,7 +52,7 @@ def require_circuit_width(num_qubits: int, what: str, remedy: str = "Use fewer q
 def require_width(num_qubits: int, what: str, remedy: str = "Use fewer qubits.") -> None:
     """Refuse a register that is too wide to hold its state."""
     if num_qubits > MAX_QUBITS:
-        raise ValueError(
+        raise LimitError(
             f"{what} has {num_qubits} qubits, and a state of n qubits takes 16·2ⁿ bytes of "
             f"memory; the limit is {MAX_QUBITS} qubits. {remedy}"
         )
@@ -57,7 +61,7 @@ def require_width(num_qubits: int, what: str, remedy: str = "Use fewer qubits.")
 def require_dense(num_qubits: int, what: str, remedy: str = "Use fewer qubits.") -> None:
     """Refuse a d × d matrix on too many qubits."""
     if num_qubits > MAX_DENSE_QUBITS:
-        raise ValueError(
+        raise LimitError(
             f"{what} needs full matrices on {num_qubits} qubits, "
             f"{format_bytes(16 * 4**num_qubits)} of memory each; the limit is "
             f"{MAX_DENSE_QUBITS} qubits. {remedy}"

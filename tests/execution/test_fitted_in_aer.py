@@ -8,7 +8,13 @@ from qiskit_aer.noise import NoiseModel, amplitude_damping_error
 from qiskit_aer.primitives import SamplerV2
 
 import qiskit_alphagamma as ag
-from tests.execution.test_running import MISREADING, READOUTS, assert_exact, classifier
+from tests.execution.test_running import (
+    MISREADING,
+    READOUTS,
+    assert_exact,
+    assert_run_in_aer,
+    classifier,
+)
 from tests.oracles.aer import assert_drawn_from, count_array, exact_outcomes
 
 
@@ -86,7 +92,7 @@ def test_a_low_rank_channel_behind_a_circuit(rng, order):
     clf, _ = classifier(rng, num_qubits=9)
     channel, X = fitted(rng, clf, count=3, order=order)
     noisy = clf.with_noise(channel)
-    assert_drawn_from(ag.sample(noisy, X[:2], shots=150, seed=0), noisy.predict_proba(X[:2]))
+    assert_run_in_aer(noisy, X[:2], 150)
 
 
 @pytest.mark.parametrize("readout", ["modulo", "pauli", "sum"])

@@ -92,6 +92,14 @@ def assert_exact(clf, X, levels=()):
         np.testing.assert_allclose(exact_outcomes(each, noise_model), expected, atol=1e-9)
 
 
+def assert_run_in_aer(clf, X, shots):
+    """Aer's shots of each row's circuit follow `predict_proba`."""
+    for row, expected in zip(X, clf.predict_proba(X), strict=True):
+        circuit, noise_model = ag.to_aer(clf, row)
+        job = AerSimulator(noise_model=noise_model).run(circuit, shots=shots, seed_simulator=0)
+        assert_drawn_from(count_array(job.result().get_counts(), clf.num_classes), expected)
+
+
 def gate_noise():
     model = NoiseModel(["rz", "sx", "cx", "h", "ucry", "state_preparation", "amplitude_encoding"])
     model.add_all_qubit_quantum_error(amplitude_damping_error(0.1), ["rx", "u"])
@@ -122,7 +130,8 @@ def test_every_kind_of_input(rng, inputs):
     clf, X = classifier(rng, inputs, readout=ag.Readout.qubits([0, 1, 2]))
     assert_exact(clf, X, [3])
     noisy = clf.with_noise(staged(rng, "dense", 2, num_classes=3), qubits=[2, 1])
-    assert_drawn_from(ag.sample(noisy, X, shots=4000, seed=0), noisy.predict_proba(X))
+    expected = [exact_outcomes(*ag.to_aer(noisy, row)) for row in X]
+    assert_drawn_from(ag.sample(noisy, X, shots=10**6, seed=0), expected)
 
 
 @pytest.mark.parametrize("name", READOUTS)
@@ -172,18 +181,34 @@ def test_a_channel_on_twelve_qubits(rng):
     clf = ag.QuantumClassifier(None, QuantumCircuit(12), readout=ag.Readout.qubits([0, 1]))
     noisy = clf.with_noise(StagedError(stage, label_prefix="test"))
     X = stage.measurement.basis[:1]
-    assert_drawn_from(ag.sample(noisy, X, shots=200, seed=0), noisy.predict_proba(X))
+    assert_run_in_aer(noisy, X, 200)
 
 
 def test_a_wide_circuit_without_noise_is_sampled_at_once(rng):
     clf, X = classifier(rng, num_qubits=14, readout=ag.Readout.observable("X" * 14))
-    assert_drawn_from(ag.sample(clf, X, shots=20_000, seed=0), clf.predict_proba(X))
+    assert_run_in_aer(clf, X, 20_000)
 
 
-@pytest.mark.parametrize("num_qubits", [1, 8], ids=["density_matrix", "statevector"])
+def parity_under(noise, num_qubits):
+    """From 13 qubits on, noise that turns phases into populations is past `predict_proba`."""
+    readout = ag.Readout.parity(range(num_qubits))
+    clf = ag.QuantumClassifier(ag.angle_encoding(num_qubits), readout=readout)
+    return clf.with_noise(noise, qubits=[0])
+
+
+def test_noise_past_the_limit_of_predict_proba_is_sampled_in_aer():
+    noise, X = random_quantum_channel(2, rank=2, seed=3), np.zeros((2, 13))
+    X[:, 0], X[1, 5] = 1.0, np.pi
+    clf, expected = parity_under(noise, 13), parity_under(noise, 1).predict_proba([1.0])[0]
+    with pytest.raises(ValueError, match="limit"):
+        clf.predict_proba(X)
+    assert_drawn_from(ag.sample(clf, X, shots=1000, seed=0), [expected, expected[::-1]])
+
+
+@pytest.mark.parametrize("num_qubits", [2, 13], ids=["drawn", "in_aer"])
 def test_rows_and_neighbouring_seeds_share_no_shots(num_qubits):
-    clf = ag.QuantumClassifier(ag.angle_encoding(num_qubits))
-    clf, X = clf.with_noise(ag.DepolarizingChannel(1, num_qubits)), np.ones((16, num_qubits))
+    clf = parity_under(random_quantum_channel(2, rank=2, seed=3), num_qubits)
+    X = np.full((16, num_qubits), np.pi / 2)
     rows = ag.sample(clf, X, shots=64, seed=0)
     seeds = np.concatenate([ag.sample(clf, X[0], shots=64, seed=seed) for seed in range(16)])
     # Independent counts differ with a variance of 32, and those that share shots by at most 1.

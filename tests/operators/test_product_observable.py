@@ -144,6 +144,6 @@ def test_what_needs_a_table_of_outcomes_is_refused_by_name(rng):
     with pytest.raises(ValueError, match="readout has 30 qubits"):
         ag.deploy(clf, GenericBackendV2(WIDTH, coupling_map=CouplingMap.from_line(WIDTH), seed=0))
     with pytest.raises(ValueError, match=r"readout .* 30 qubits"):
-        ag.sample(clf, np.zeros((1, WIDTH)), shots=1)
+        ag.to_aer(clf, np.zeros(WIDTH))
     with pytest.raises(ValueError, match=r"noise.* 30 qubits"):
         clf.with_noise(depolarizing_error(0.1, 2), qubits=[0, 1]).predict(np.zeros((1, WIDTH)))
