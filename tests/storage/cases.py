@@ -27,7 +27,7 @@ LABELS = np.array(["no", "yes", "yes"] * 4)
 
 
 def inputs(clf, count=12):
-    """Inputs without a random generator. The probabilities in version_1 are for these."""
+    """Inputs without a random generator. The probabilities beside the saved files are for these."""
     width = clf.num_features or 2**clf.num_qubits
     X = np.sin(np.arange(1, 1 + count * width) ** 2.0).reshape(count, width)
     if clf.num_features:

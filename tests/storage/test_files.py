@@ -12,8 +12,6 @@ import pytest
 import qiskit_alphagamma as ag
 from tests.storage import cases
 
-FIXTURES = Path(__file__).parent / "version_1"
-
 
 @pytest.fixture
 def path(tmp_path):
@@ -34,13 +32,16 @@ def edit_manifest(path, **changes):
     rewrite(path, "manifest.json", lambda data: json.dumps(json.loads(data) | changes))
 
 
-def test_version_1_files_still_give_their_probabilities():
+@pytest.mark.parametrize("version", [1, 2])
+def test_files_of_each_version_still_give_their_probabilities(version):
     """These files are never written again: every later release must read them."""
-    expected = json.loads((FIXTURES / "probabilities.json").read_text())
-    assert sorted(expected) == sorted(path.name for path in FIXTURES.glob("*.ag"))
+    folder = Path(__file__).parent / f"version_{version}"
+    expected = json.loads((folder / "probabilities.json").read_text())
+    assert sorted(expected) == sorted(path.name for path in folder.glob("*.ag"))
     for name, probabilities in expected.items():
-        clf = ag.load(FIXTURES / name)
-        found = clf.predict_proba(cases.inputs(clf, 3))
+        loaded = ag.load(folder / name)
+        clf = loaded.classifier if isinstance(loaded, ag.Deployment) else loaded
+        found = clf.predict_proba(cases.inputs(getattr(clf, "base", clf), 3))
         np.testing.assert_allclose(found, probabilities, rtol=0, atol=1e-12, err_msg=name)
 
 
