@@ -23,7 +23,7 @@ from .circumstances import caveats, describe, versions
 from .data_split import split_data
 from .findings import findings
 from .jobs import check_jobs, run_jobs
-from .lineup import Lineup, Row, check_defences, check_rows, fatal_errors, named_noise
+from .lineup import Lineup, Row, check_defences, check_rows, default_rows, fatal_errors, named_noise
 from .matching import matched
 from .measuring import AUDIT_WORK, AuditSettings, DefenceResult, Examination, has_certificates
 from .report.report import AuditReport
@@ -139,7 +139,7 @@ def audit(
         progress=progress,
     )
     clf, given = split.clf, check_defences(defences, split.clf, X)
-    names = check_rows(rows, [*own_noise, *given])
+    names = check_rows(default_rows(clf, metric) if rows is None else rows, [*own_noise, *given])
     for each in (clf, *given.values()):
         _require_metric(each, metric)
     if scale is not None:

@@ -13,6 +13,7 @@ from ..arguments import check_option
 from ..channels.standard import DepolarizingChannel
 from ..classifier import QuantumClassifier, model_of
 from ..classifiers.base import Classifier, as_classifier, label_indices, scorer_of
+from ..classifiers.threat import NORMS
 from ..defences.candidates import (
     CERTIFIED,
     MARGIN,
@@ -33,6 +34,7 @@ from .matching import depolarizing_share, only_shrinks_leads
 DEPOLARIZING, LOGISTIC = "depolarizing", "logistic regression"
 # Attacking a vote costs as many gradients as it has draws.
 _VOTES = 64
+_MARGIN_QUBITS = 6
 #: What each of the audit's own rows is, in the order in which they are shown.
 DESCRIPTIONS = {
     UNCHANGED: "the classifier as it was given",
@@ -88,9 +90,15 @@ def check_defences(defences: Any, clf: Classifier, X: Any) -> dict[str, Classifi
     return named
 
 
+def default_rows(clf: Classifier, metric: str) -> list[str]:
+    """All, but for the margin channel where it is slow and cannot be recommended."""
+    is_wide = isinstance(clf, QuantumClassifier) and clf.num_qubits > _MARGIN_QUBITS
+    return [name for name in DESCRIPTIONS if not (name == MARGIN and is_wide and metric in NORMS)]
+
+
 def check_rows(rows: Any, own_names: list[str]) -> list[str]:
     """Which of the audit's own rows to build. One that the user's rows are named after is not."""
-    given = DESCRIPTIONS if rows is None else [rows] if isinstance(rows, str) else rows
+    given = [rows] if isinstance(rows, str) else rows
     wanted = {UNCHANGED, *(check_option("rows", name, DESCRIPTIONS) for name in given)}
     names = [UNCHANGED, *own_names]
     if twice := sorted({name for name in names if names.count(name) > 1}):
@@ -158,11 +166,12 @@ class Lineup:
 
     def add(self, name: str, description: str, clf: Classifier, *, is_noise: bool) -> None:
         """Add a row that is fitted already. If `is_noise`, it is `self.clf` with more noise."""
-        if self.backend is None or name == LOGISTIC:
+        recipe = name if description == DESCRIPTIONS.get(name) else None
+        if self.backend is None or recipe == LOGISTIC:
             is_like = is_noise and only_shrinks_leads(clf, self.clf)
             self.rows.append(Row(name, description, clf, clf, is_like))
         else:
-            placed = deployed(name, clf, self.backend)
+            placed = deployed(recipe, clf, self.backend)
             row = Row(name, description, clf, placed.classifier, False, placed.two_qubit_gates)
             self.rows.append(row)
 

@@ -25,7 +25,7 @@ _BEHIND, _AHEAD = 2.0, 1.0
 _SMOOTHING_BATCH = 24
 
 
-def deployed(name: str, defence: Classifier, backend: Any) -> Deployment:
+def deployed(name: str | None, defence: Classifier, backend: Any) -> Deployment:
     """The defence of this name on a device. A ValueError says why it is no candidate there."""
     if name == SMOOTHING:
         raise ValueError("On a device it multiplies the shots by its draws.")

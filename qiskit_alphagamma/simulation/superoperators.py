@@ -7,7 +7,7 @@ from qiskit import QuantumCircuit
 from qiskit.circuit import Gate
 from qiskit.quantum_info import Choi, Kraus, Operator, Pauli, Stinespring, SuperOp
 from qiskit_aer.noise import PauliError, PauliLindbladError, QuantumError
-from scipy import linalg, sparse
+from scipy import linalg
 
 from ..operators.arrays import Array, Qubits
 from ..operators.limits import MAX_DENSE_QUBITS, format_bytes
@@ -93,7 +93,9 @@ def _from_kraus(operators: Array) -> Array:
     dim = operators.shape[1]
     rows = operators.reshape(-1, dim**2)
     if _SPARSITY * np.count_nonzero(rows) <= rows.size:
-        rows = sparse.csr_array(rows)
+        from scipy.sparse import csr_array
+
+        rows = csr_array(rows)
         products = (rows.conj().T @ rows).toarray()
     else:
         products = rows.conj().T @ rows

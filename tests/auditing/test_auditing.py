@@ -1,4 +1,5 @@
 import pickle
+from functools import partial
 
 import numpy as np
 import pytest
@@ -235,6 +236,14 @@ def test_bad_arguments_are_named(options, message):
 def test_a_class_too_small_to_split_is_named():
     with pytest.raises(ValueError, match=r"fewer than 2 samples of the classes \[1\]"):
         audit(cases.amplitude(), *cases.clusters(4, (9, 1)))
+
+
+def test_past_six_qubits_the_margin_channel_is_built_against_features_only_if_named():
+    clf = cases.with_random_weights(ag.angle_encoding(7), 7)
+    X, y = np.random.default_rng(0).random((12, 7)), np.arange(12) % 2
+    run = partial(audit, clf, X, y, held_out=(X, y), budget=0.05, work=0)
+    assert "margin channel" not in run(rows=None).defences
+    assert "margin channel" in run(rows=["margin channel"]).defences
 
 
 def test_the_work_goes_to_the_rows_of_the_verdict_unless_it_is_given():

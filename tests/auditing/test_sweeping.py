@@ -81,7 +81,9 @@ def test_a_channel_that_misses_the_measured_qubits_is_solved_in_each_cell():
 @pytest.mark.parametrize("equal_floors", [True, False])
 def test_the_measurement_is_solved_once(equal_floors, monkeypatch):
     calls, solve = [], synthesizer.discriminate
-    monkeypatch.setattr(synthesizer, "discriminate", lambda *a: calls.append(a) or solve(*a))
+    monkeypatch.setattr(
+        synthesizer, "discriminate", lambda *a, **k: calls.append(a) or solve(*a, **k)
+    )
     table = ag.sweep(*cases.three_classes(), **GRID, equal_floors=equal_floors)
     assert table.lead.count() > 4
     assert len(calls) == 1

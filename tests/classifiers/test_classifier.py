@@ -200,7 +200,10 @@ def test_transpiled_circuits_keep_their_qubit_numbers(rng, level):
 def test_a_few_idle_qubits_keep_their_numbers():
     encoding = ag.angle_encoding(12)
     circuit = QuantumCircuit(14).compose(encoding, range(2, 14))
-    assert QuantumClassifier.from_circuit(circuit, encoding.parameters, [], []).num_qubits == 14
+    readout = ag.Readout.qubits([2])
+    clf = QuantumClassifier.from_circuit(circuit, encoding.parameters, [], [], readout=readout)
+    assert clf.num_qubits == 14
+    assert clf.predict_proba(np.arange(1.0, 13))[0, 1] == pytest.approx(np.sin(0.5) ** 2)
 
 
 def test_an_observable_that_fits_either_qubit_order_is_refused():
