@@ -27,6 +27,8 @@ _WARM_UP = 0.7
 # Angles are differentiated over this share of the budget.
 _STEP = 1e-3
 _NUM_PROBES = 3
+# Where all features share an angle, as behind PCA, each step moves them one by one: 512 MB.
+_MAX_FEATURES = 2**13
 
 
 class AngleSpeeds:
@@ -43,6 +45,8 @@ class AngleSpeeds:
         still = encoding.turned_angles(probes, weights)[0]
         #: For each group, the feature that turns each angle, or -1.
         owners: list[Array] = []
+        #: For each angle, a bit for each group that turns it.
+        users = np.zeros(still.shape[1], object)
         for rows in chunks(len(steps), len(steps) + num_weights + still.shape[1]):
             moves = one_hot(np.arange(len(steps))[rows], len(steps)) * steps
             turns = sum(
@@ -50,13 +54,16 @@ class AngleSpeeds:
                 for probe, angles in zip(probes, still, strict=True)
             )
             for feature, turned in enumerate(np.asarray(turns) > 0, rows.start):
-                group = next((each for each in owners if (each[turned] < 0).all()), None)
-                if group is None:
-                    owners.append(group := np.full(len(turned), -1))
-                group[turned] = feature
+                taken = np.bitwise_or.reduce(users[turned], initial=0)
+                first_free = (~taken & taken + 1).bit_length() - 1
+                if first_free == len(owners):
+                    owners.append(np.full(len(turned), -1))
+                owners[first_free][turned] = feature
+                users[turned] |= 1 << first_free
         self._owners = np.array(owners)
-        members = [np.isin(np.arange(len(steps)), group) for group in owners]
-        self._moves = np.array([0 * steps, *(steps * each for each in members)])
+        groups, members = np.nonzero(self._owners >= 0)[0], self._owners[self._owners >= 0]
+        self._moves = np.zeros((1 + len(owners), len(steps)))
+        self._moves[1 + groups, members] = steps[members]
         total, slopes = self.total(probes[0], weights)
         self.depend_on_weights = bool(abs(slopes).max() > 1e-8 * total)
 
@@ -75,6 +82,11 @@ class CertifiedLoss:
     """The cross-entropy of the certified leads, for models that differ from `model` in weights."""
 
     def __init__(self, model: Model, threat: Threat, inputs: Array) -> None:
+        if inputs.shape[1] > _MAX_FEATURES:
+            raise ValueError(
+                f"certified_budget got {inputs.shape[1]} features; the limit is {_MAX_FEATURES}. "
+                "Reduce them before the classifier, or use adversarial_budget."
+            )
         self._threat, self._differentiate = threat, WeightGradient(model)
         encoding, count = model.encoding, len(model.weights)
         speeds = AngleSpeeds(encoding, threat, inputs, count) if encoding.uses_weights else None
