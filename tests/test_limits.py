@@ -11,10 +11,21 @@ from qiskit.quantum_info import Kraus, Statevector, random_unitary
 
 import qiskit_alphagamma as ag
 
-OVERSIZED = """
+CAPPED = """
 import resource
 resource.setrlimit(resource.RLIMIT_AS, (4 * 2**30, 4 * 2**30))
 
+def refuse(*requests):
+    for request in requests:
+        try:
+            eval(request)
+        except ValueError as error:
+            assert any(w in str(error) for w in ("limit", "range", "at most")), (request, error)
+        else:
+            raise SystemExit(f"not refused: {request}")
+"""
+
+OVERSIZED = """
 import numpy as np
 from qiskit import QuantumCircuit
 from qiskit.circuit.library import z_feature_map
@@ -32,7 +43,7 @@ X, y, pair = many[:, :1], np.arange(5000) % 2, {"alpha": 0.5, "gamma": 0.1}
 model = NoiseModel(["ry", "rz", "cx"])
 model.add_all_qubit_quantum_error(depolarizing_error(0.1, 1), "rx")
 
-for request in [
+refuse(
     "ag.angle_encoding(4000)",
     "ag.amplitude_encoding(2**40)",
     "ag.strongly_entangling_layers(4, 10**9)",
@@ -43,6 +54,8 @@ for request in [
     "deep.with_noise(model)",
     "wide.with_noise(random_quantum_channel(2, seed=0)).predict(few)",
     "ag.AlphaGammaChannel(wide, many, y, **pair)",
+    "ag.AlphaGammaChannel(wide, many, y, objective='robust', budget=0.1, **pair)",
+    "ag.AlphaGammaChannel(wide, many, y, objective='robust', budget=0.1, bases=1, **pair)",
     "ag.AlphaGammaChannel(wide, few, y[:4], solver='SCS', **pair)",
     "Choi(ag.DepolarizingChannel(0.1, 10))",
     "ag.sample(small, X[:1], shots=10**12)",
@@ -60,13 +73,93 @@ for request in [
     "ag.deploy(small, AerSimulator()).pubs(X, shots=10**6)",
     "ag.deploy(small, AerSimulator()).jobs(X, shots=10**12)",
     "ag.deploy(ag.smooth(small, 0.1), AerSimulator()).jobs(X, shots=1, draws=10**6)",
-]:
-    try:
-        eval(request)
-    except ValueError as error:
-        assert any(word in str(error) for word in ("limit", "range", "at most")), (request, error)
-    else:
-        raise SystemExit(f"not refused: {request}")
+)
+
+channels = ["robust channel", "robust channel, 1 basis", "paper channel"]
+notes = ag.defend(wide, many[:800], y[:800], 0.1, defences=channels).candidates.note
+assert all("limit" in notes[name] for name in channels), notes
+"""
+
+MANY_FEATURES = """
+import numpy as np
+from qiskit import QuantumCircuit
+from qiskit.circuit import Parameter
+from sklearn.decomposition import PCA
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import FunctionTransformer, StandardScaler
+
+import qiskit_alphagamma as ag
+
+circuit, x, w = QuantumCircuit(1), Parameter("x"), Parameter("w")
+circuit.ry(w * x, 0)
+clf = ag.QuantumClassifier.from_circuit(circuit, [x], [w], [1.0])
+X, y = np.random.default_rng(0).random((4, 10**5)), [0, 1, 0, 1]
+reduce = make_pipeline(StandardScaler(), PCA(1)).fit(X)
+widen = FunctionTransformer(lambda Z: Z @ np.ones((1, 10**5)))
+
+raw = clf.with_preprocessing(reduce)
+assert np.allclose(raw.predict_proba(X), clf.predict_proba(reduce.transform(X)))
+# The angle moves by the budget times its slope, and the state by the sine of half of that.
+slope = abs(reduce[1].components_ / reduce[0].scale_).sum()
+fixed = ag.QuantumClassifier(ag.angle_encoding(1)).with_preprocessing(reduce)
+assert np.isclose(ag.worst_trace_distance(fixed, 1e-4, bounds=(0, 1)), np.sin(1e-4 * slope / 2))
+refuse(
+    "clf.with_preprocessing(make_pipeline(reduce, widen, reduce))",
+    "ag.train(raw, X, y, certified_budget=0.1)",
+)
+"""
+
+KERNELS = """
+import numpy as np
+from qiskit.circuit.library import z_feature_map
+from qiskit_machine_learning.kernels import FidelityStatevectorKernel
+from sklearn.svm import SVC
+
+import qiskit_alphagamma as ag
+
+class Unevaluated(FidelityStatevectorKernel):
+    def evaluate(self, first, second):
+        return np.ones((len(first), len(second)))
+
+def fitted(width, count):
+    kernel = Unevaluated(feature_map=z_feature_map(width))
+    return SVC(kernel=kernel.evaluate).fit(np.ones((count, width)), np.arange(count) % 2)
+
+refuse(
+    "ag.QuantumClassifier.from_qiskit_ml(fitted(30, 2))",
+    "ag.QuantumClassifier.from_qiskit_ml(fitted(20, 600))",
+    "ag.QuantumClassifier.from_circuit(c := z_feature_map(2049, 1), c.parameters, [], [])",
+)
+"""
+
+PENNYLANE = """
+import pennylane as qml
+
+import qiskit_alphagamma as ag
+
+def imported(width, measure, num_features=None, device="default.qubit"):
+    @qml.qnode(qml.device(device, wires=width))
+    def qnode(inputs):
+        qml.AngleEmbedding(inputs, range(width))
+        return measure()
+
+    return ag.QuantumClassifier.from_pennylane(qnode, num_features or width, weights={})
+
+first = lambda: qml.expval(qml.Z(0))
+refuse(
+    "imported(2, first, 10**9)",
+    "imported(22, qml.probs)",
+    "imported(30, first)",
+    "imported(15, first, device='default.mixed')",
+)
+"""
+
+TORCH = """
+import torch
+
+import qiskit_alphagamma as ag
+
+refuse("ag.from_torch(torch.nn.Flatten(), input_shape=(10**5, 10**5))")
 """
 
 
@@ -81,8 +174,19 @@ def run(script):
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="only Linux enforces the cap")
-def test_oversized_requests_are_refused():
-    run(OVERSIZED)
+@pytest.mark.parametrize(
+    ("script", "library"),
+    [
+        pytest.param(OVERSIZED, "qiskit", id="requests"),
+        pytest.param(MANY_FEATURES, "sklearn", id="many_features"),
+        pytest.param(KERNELS, "qiskit_machine_learning", id="kernels"),
+        pytest.param(PENNYLANE, "pennylane", id="pennylane"),
+        pytest.param(TORCH, "torch", id="torch"),
+    ],
+)
+def test_oversized_requests_are_refused(script, library):
+    pytest.importorskip(library)
+    run(CAPPED + script)
 
 
 WITHIN_LIMITS = """

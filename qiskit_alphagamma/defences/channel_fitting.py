@@ -14,7 +14,7 @@ from ..classifiers.labels import require_reachable
 from ..classifiers.threat import Threat, check_budget
 from ..classifiers.tomography import MAX_TOMOGRAPHY_QUBITS
 from ..operators.arrays import Qubits
-from ..operators.limits import require_memory
+from ..operators.limits import MAX_ARRAY_BYTES, MAX_DENSE_QUBITS, require_memory
 from ..operators.stages import Stage, pull_back_through
 from ..simulation.stages import UnitaryStage
 from ..synthesis.conic import SOLVERS
@@ -126,6 +126,7 @@ class ChannelFitter:
 
         self._synthesizer: Synthesizer | ShallowSynthesizer | RobustSynthesizer
         if self._threat:
+            _require_robust_size(len(inputs), len(register))
             options = RobustOptions(
                 None if ridge is None else check_number("ridge", ridge, 0, open_low=True),
                 None if epochs is None else check_integer("epochs", epochs, 1),
@@ -207,6 +208,16 @@ def _require_objective(needed: str, objective: str, **options: Any) -> None:
                 f'{name} belongs to objective="{needed}", and would have no effect with '
                 f"objective={objective!r}. Pass both, or neither."
             )
+
+
+def _require_robust_size(count: int, num_qubits: int) -> None:
+    """Take no more wide states than the other objectives hold: each epoch simulates them anew."""
+    most = MAX_ARRAY_BYTES // (16 * 2**num_qubits)
+    if num_qubits > MAX_DENSE_QUBITS and count > most:
+        raise ValueError(
+            f'objective="robust" got {count} samples on {num_qubits} qubits; the limit is {most}. '
+            "Fit the channel on fewer samples, or on fewer qubits with qubits=."
+        )
 
 
 def _threat(

@@ -11,6 +11,7 @@ import numpy as np
 from scipy import sparse
 
 from ..operators.arrays import Array
+from ..operators.limits import require_memory
 
 # A matrix with a larger share of nonzero entries multiplies faster in full.
 _MAX_SPARSE_DENSITY = 0.1
@@ -96,6 +97,10 @@ class Preprocessing:
         last, first = self.steps[-1], later.steps[0]
         if last.clips:
             return Preprocessing(self.steps + later.steps)
+        if not (sparse.issparse(first.matrix) and sparse.issparse(last.matrix)):
+            outputs, inputs = first.matrix.shape[0], last.matrix.shape[1]
+            what = f"An affine map from {inputs} features to {outputs}"
+            require_memory(8 * outputs * inputs, what, "Use fewer of either.")
         matrix, offset = first.matrix @ last.matrix, first.matrix @ last.offset + first.offset
         joined = replace(first, matrix=_compact(matrix), offset=offset)
         return Preprocessing((*self.steps[:-1], joined, *later.steps[1:]))

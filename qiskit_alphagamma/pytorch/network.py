@@ -16,6 +16,7 @@ from ..classifiers.labels import check_classes
 from ..classifiers.scorer import Cotangent, Scorer
 from ..inputs import as_numbers, check_features
 from ..operators.arrays import Array, chunks
+from ..operators.limits import require_memory
 from .layers import ConnectorLayer, as_array
 from .outputs import Outputs, kind_of, log_probabilities_of, probabilities_of, run
 
@@ -82,6 +83,8 @@ class Network(Scorer):
 
     def _trial(self, shape: tuple[int, ...], count: int) -> Outputs:
         """The outputs for random inputs."""
+        size = 8 * count * math.prod(shape)
+        require_memory(size, f"Trying {count} samples of the shape {shape}", "Use smaller ones.")
         inputs = torch.tensor(np.random.default_rng(0).random((count, *shape)), dtype=self._dtype)
         try:
             return run(self.module, inputs)

@@ -14,7 +14,7 @@ from ...classifiers.observables import Observables, check_head
 from ...classifiers.readout import Readout, readout_of
 from ...classifiers.specification import Specification
 from ...operators.arrays import Array
-from ...operators.limits import MAX_PARAMETERS
+from ...operators.limits import MAX_PARAMETERS, require_memory
 from ..circuits import split_circuit
 from ..probes import EXACT, probe_inputs, require_agreement
 from .gates import pauli_sum
@@ -44,6 +44,7 @@ def import_qnode(
     probes = probe_inputs(model)
     if traced.loads_amplitudes and not normalises(call):
         probes /= np.linalg.norm(probes, axis=1, keepdims=True)
+    _require_checkable(call, probes[0])
     outputs = np.array([_outputs(call, probe) for probe in probes])
     matrix, offset = check_head(head, bias, outputs.shape[1], "head")
     is_single = any(
@@ -61,6 +62,17 @@ def import_qnode(
         f"that was not followed, such as in both amplitudes and angles. {_EXACT_DEVICE}",
     )
     return specification
+
+
+def _require_checkable(call: Call, sample: Array) -> None:
+    """Refuse a QNode whose own device cannot hold its state, however small its light cone."""
+    name, width = call.qnode.device.name, len(call.tape(sample).wires)
+    if not name.endswith((".tensor", ".clifford")):
+        require_memory(
+            16 * (4 if name.endswith(".mixed") else 2) ** width,
+            f"Checking the import against {name} on {width} wires",
+            "Use fewer wires, or write the circuit in Qiskit for QuantumClassifier.from_circuit.",
+        )
 
 
 def _checked_call(qnode: Any, num_features: Any, weights: Any, inputs: str) -> Call:
