@@ -210,11 +210,13 @@ def test_wide_gates_take_no_matrix():
     run(WITHIN_LIMITS)
 
 
+@pytest.mark.skipif(sys.platform != "linux", reason="it reads /proc")
 def test_saving_takes_less_memory_than_the_classifier(tmp_path):
     """Qiskit allocates outside Python, so only the process's peak shows it."""
     script = f"""
-import resource, qiskit_alphagamma as ag
-peak = lambda: resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
+import pathlib, qiskit_alphagamma as ag
+# Unlike ru_maxrss, this does not start from the parent's peak.
+peak = lambda: int(pathlib.Path("/proc/self/status").read_text().split("VmHWM:")[1].split()[0])
 ag.save(ag.QuantumClassifier(ag.amplitude_encoding(2)), {str(tmp_path / "clf.ag")!r})
 start, clf = peak(), ag.QuantumClassifier(ag.amplitude_encoding(2**15))
 built = peak()

@@ -93,7 +93,7 @@ class CertifiedLoss:
         if speeds is None or not speeds.depend_on_weights:
             raise ValueError(
                 "certified_budget trains the weights that scale features, as in ry(w * x), and "
-                "this circuit has none. Use adversarial_budget, or defend."
+                "this circuit has none. Train it with adversarial_budget."
             )
         self._speeds = speeds
         low, high = lead_ranges(model.effects)
