@@ -8,7 +8,7 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
-from scipy import sparse
+import scipy  # It loads scipy.sparse on first use.
 
 from ..operators.arrays import Array
 from ..operators.limits import require_memory
@@ -54,14 +54,14 @@ class Preprocessing:
     def scaling(cls, width: int, factors: Any = 1.0, offset: Any = 0.0) -> Preprocessing:
         """x ↦ `factors`·x + `offset`, feature by feature."""
         entries = np.zeros(width) + factors, np.arange(width), np.arange(width + 1)
-        return cls.affine(sparse.csr_array(entries, shape=(width, width)), offset)
+        return cls.affine(scipy.sparse.csr_array(entries, shape=(width, width)), offset)
 
     @classmethod
     def selection(cls, width: int, columns: Any) -> Preprocessing:
         """x ↦ x[`columns`]."""
         count = len(columns)
         entries = np.ones(count), np.asarray(columns, int), np.arange(count + 1)
-        return cls.affine(sparse.csr_array(entries, shape=(count, width)))
+        return cls.affine(scipy.sparse.csr_array(entries, shape=(count, width)))
 
     @classmethod
     def stacked(cls, branches: Sequence[Preprocessing]) -> Preprocessing:
@@ -73,8 +73,8 @@ class Preprocessing:
         ]
         steps: list[Step] = []
         for level in zip(*padded, strict=True):
-            join = sparse.block_diag if steps else sparse.vstack
-            matrix = _compact(join([sparse.csr_array(step.matrix) for step in level]))
+            join = scipy.sparse.block_diag if steps else scipy.sparse.vstack
+            matrix = _compact(join([scipy.sparse.csr_array(step.matrix) for step in level]))
             vectors = np.hstack([[step.offset, step.low, step.high] for step in level])
             steps.append(Step(matrix, *vectors))
         return cls(tuple(steps))
@@ -97,7 +97,7 @@ class Preprocessing:
         last, first = self.steps[-1], later.steps[0]
         if last.clips:
             return Preprocessing(self.steps + later.steps)
-        if not (sparse.issparse(first.matrix) and sparse.issparse(last.matrix)):
+        if not (scipy.sparse.issparse(first.matrix) and scipy.sparse.issparse(last.matrix)):
             outputs, inputs = first.matrix.shape[0], last.matrix.shape[1]
             what = f"An affine map from {inputs} features to {outputs}"
             require_memory(8 * outputs * inputs, what, "Use fewer of either.")
@@ -141,7 +141,7 @@ class Preprocessing:
 
 def _compact(matrix: Any) -> Any:
     """`matrix` in the form that multiplies faster."""
-    if not sparse.issparse(matrix):
+    if not scipy.sparse.issparse(matrix):
         return np.ascontiguousarray(matrix)
     is_dense = matrix.nnz > _MAX_SPARSE_DENSITY * matrix.shape[0] * matrix.shape[1]
-    return matrix.toarray() if is_dense else sparse.csr_array(matrix)
+    return matrix.toarray() if is_dense else scipy.sparse.csr_array(matrix)
