@@ -48,7 +48,8 @@ class RobustQuantumClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[m
         objective: ``"auto"`` makes that choice, among the probability and the margin objective.
             One of `AlphaGammaChannel`'s is fitted whatever its accuracy.
         trace_radius: See `AlphaGammaChannel`.
-        budget: For ``objective="robust"``, the attacker's largest change of ``X``, in its units.
+        budget: The attacker's largest change of ``X``, in its units. With one, ``"auto"`` is the
+            robust objective.
         norm: The norm of that change, ``"linf"`` or ``"l2"``.
         bases: See `AlphaGammaChannel`.
         layers: The depth of the default classifier's ansatz.
@@ -138,10 +139,13 @@ class RobustQuantumClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[m
             # The budget is on X, so it is standardised with X, and the constant cannot be moved.
             scale = None if scaler is None else np.append(1 / scaler.scale_, 0)
             options |= {"budget": self.budget, "norm": self.norm, "scale": scale}
-        if self.objective == "auto":
+        objective = self.objective
+        if objective == "auto" and self.budget is not None:
+            objective = "robust"
+        if objective == "auto":
             self.channel_ = choose_channel(clf, inputs, y, **options)
         else:
-            self.channel_ = AlphaGammaChannel(clf, inputs, y, objective=self.objective, **options)
+            self.channel_ = AlphaGammaChannel(clf, inputs, y, objective=objective, **options)
         self.classes_, self.scaler_ = classes, scaler
         self.trained_, self.classifier_ = clf, clf.with_noise(self.channel_)
         return self

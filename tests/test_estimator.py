@@ -77,12 +77,13 @@ def test_a_decision_that_no_fit_beats_is_kept_under_alpha_and_gamma(rng, tmp_pat
     np.testing.assert_allclose(counts / 4000, expected[:2], atol=0.03)
 
 
-def test_a_robust_fit_has_its_budget_in_the_units_of_x(rng):
+@pytest.mark.parametrize("objective", ["robust", "auto"])
+def test_a_robust_fit_has_its_budget_in_the_units_of_x(rng, objective):
     # The second feature separates the classes perfectly, but by less than the budget.
     y = np.arange(100) % 2
     X = np.column_stack([rng.normal(30 * y, 8), rng.normal(y, 0.01)])
     plain = RobustQuantumClassifier(epochs=1).fit(X, y)
-    robust = RobustQuantumClassifier(objective="robust", budget=1.5, epochs=1).fit(X, y)
+    robust = RobustQuantumClassifier(objective=objective, budget=1.5, epochs=1).fit(X, y)
     assert ag.pgd(plain, X, y, 1.5).accuracy < 0.5
     assert ag.pgd(robust, X, y, 1.5).accuracy > 0.8
 
