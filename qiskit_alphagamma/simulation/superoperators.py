@@ -3,11 +3,11 @@
 from typing import Any
 
 import numpy as np
+import scipy  # It loads scipy.linalg on first use.
 from qiskit import QuantumCircuit
 from qiskit.circuit import Gate
 from qiskit.quantum_info import Choi, Kraus, Operator, Pauli, Stinespring, SuperOp
 from qiskit_aer.noise import PauliError, PauliLindbladError, QuantumError
-from scipy import linalg
 
 from ..operators.arrays import Array, Qubits
 from ..operators.limits import MAX_DENSE_QUBITS, format_bytes
@@ -74,12 +74,12 @@ def superoperator(noise: Any) -> Array:
         return _from_kraus(np.array(noise.data))
     choi = Choi(noise)
     _require_identity(np.einsum("iaja->ij", choi.data.reshape([2**width] * 4)))
-    if not (np.isfinite(choi.data).all() and linalg.ishermitian(choi.data, atol=_TOLERANCE)):
+    if not (np.isfinite(choi.data).all() and scipy.linalg.ishermitian(choi.data, atol=_TOLERANCE)):
         raise ValueError(_NO_CHANNEL)
     try:
         # Many times quicker than the eigenvalues.
-        linalg.cholesky(choi.data + _TOLERANCE * np.eye(4**width), overwrite_a=True)
-    except linalg.LinAlgError:
+        scipy.linalg.cholesky(choi.data + _TOLERANCE * np.eye(4**width), overwrite_a=True)
+    except scipy.linalg.LinAlgError:
         raise ValueError(_NO_CHANNEL) from None
     return np.array(SuperOp(choi).data)
 
