@@ -27,13 +27,33 @@ _SINGLE_CHECKS = 4
 _NULL = 1e-15
 # Y is raised by this much more than is needed to first order.
 _SAFETY = 1.05
+# Where an effect is near 0, a step takes this power of B_k in place of B_k.
+_STRIDE = 8
+# Those directions are first found at this step, and anew after so many steps.
+_FIRST_STRIDE, _STEPS_PER_STRIDE = 3, 5
+# Y cannot follow long strides if its off-diagonal part is above this share of its diagonal.
+_MAX_DRIFT = 0.08
 
 
 def discriminate_factors(operators: Array, bar: Any) -> Solution | None:
     """The best measurement; None where the problem is too ill-conditioned for this method."""
     with suppress(np.linalg.LinAlgError), np.errstate(all="ignore"):
-        search, near = _Search(operators), 0
-        for _ in range(_MAX_STEPS):
+        search = _Search(operators)
+        solution = _converged(search, bar, strides=True)
+        if solution is None and search.fading:
+            return _converged(_Search(operators), bar, strides=False)
+        return solution
+    return None
+
+
+def _converged(search: _Search, bar: Any, *, strides: bool) -> Solution | None:
+    near = 0
+    with suppress(np.linalg.LinAlgError):
+        for step in range(1, _MAX_STEPS + 1):
+            if step == _FIRST_STRIDE:
+                strides = strides and search.drift() < _MAX_DRIFT
+            if strides and step % _STEPS_PER_STRIDE == _FIRST_STRIDE:
+                search.find_fading()
             change = search.step()
             bar.update()
             if not change < 1:
@@ -52,6 +72,14 @@ def _factor(operator: Array) -> Array:
 
     upper, pivots, rank, _ = get_lapack_funcs("pstrf", [operator])(operator.T)
     return np.triu(upper[:rank])[:, np.argsort(pivots)].conj()
+
+
+def _divided(rows: Array, dual: Array) -> Array:
+    """`rows` times the inverse of the positive definite `dual`."""
+    from scipy.linalg import cho_factor, cho_solve
+
+    factor = cho_factor(dual, check_finite=False)
+    return dagger(cho_solve(factor, dagger(rows), check_finite=False))
 
 
 def _packed(matrix: Array) -> Array:
@@ -78,7 +106,7 @@ class _Search:
         factors = [_factor(operator) for operator in operators]
         self._ends = np.cumsum([len(rows) for rows in factors])[:-1]
         whole = np.concatenate(factors)
-        values, columns = np.linalg.eigh(dagger(whole) @ whole)
+        values, columns = np.linalg.eigh(operators.sum(axis=0))
         kept = values > _NULL * values[-1]
         self._basis, self._null = columns[:, kept], columns[:, ~kept]
         # What the factors and the basis leave out is added to the bound.
@@ -98,6 +126,8 @@ class _Search:
         diagonal = diagonal.astype(np.float32)
         self._lyapunov = 1 / _packed(diagonal[:, None] + diagonal)
         self._units = np.sqrt(_packed(np.outer(diagonal, diagonal)))
+        #: (I − U_k U_k†)² for each k, once long strides are taken.
+        self.fading: list[Array] = []
         self.set_precision(np.float32)
 
     def set_precision(self, precision: type) -> None:
@@ -132,10 +162,26 @@ class _Search:
         parts = [*self._mixers, self._dual / self._units]
         return np.concatenate(parts, axis=None).view(self._precision)
 
+    def drift(self) -> float:
+        """How far Y is from diagonal: the typical length of a row, in units of the diagonal."""
+        off_diagonal = np.tril(_unpacked(self._dual / self._units), -1)
+        return float(np.linalg.norm(off_diagonal) / np.sqrt(len(off_diagonal)))
+
+    def find_fading(self) -> None:
+        """Find where the effects are near 0. There B_k hardly depends on C_k, so steps crawl."""
+        if not self.fading:
+            self._anderson.restart()
+        factors = self._split(self._mixed(_divided(self._working, self._full_dual())))
+        rests = (np.eye(len(u), dtype=u.dtype) - u @ dagger(u) for u in factors)
+        self.fading = [rest @ rest for rest in rests]
+
     def step(self) -> float:
         """Take a step of the C_k, and one of Newton's towards their Y. Give the relative change."""
         before, overlaps = self._mixers, self._overlaps(self._working, _unpacked(self._dual))
         self._mixers = [c @ b for c, b in zip(before, overlaps, strict=True)]
+        for k, fading in enumerate(self.fading):
+            stride = before[k] @ np.linalg.matrix_power(overlaps[k], _STRIDE)
+            self._mixers[k] += fading @ (stride - self._mixers[k])
         stacked = self._mixed(self._working)
         missing = _packed(lower_gram(stacked))
         missing -= _packed(lower_gram(self._full_dual()))
@@ -151,10 +197,8 @@ class _Search:
 
     def solution(self) -> Solution | None:
         """The measurement and its bound, if they are within the target gap."""
-        from scipy.linalg import cho_factor, cho_solve
-
         dual = with_precision(self._full_dual(), np.float64)
-        solved = dagger(cho_solve(cho_factor(dual), dagger(self._rows), check_finite=False))
+        solved = _divided(self._rows, dual)
         blocks = self._split(self._rows)
         raising = np.concatenate(list(map(_raising, blocks, self._split(solved))))
         if intensities(raising).sum() > TARGET_GAP:
