@@ -25,7 +25,7 @@ from .findings import findings
 from .jobs import check_jobs, run_jobs
 from .lineup import Lineup, Row, check_defences, check_rows, default_rows, fatal_errors, named_noise
 from .matching import matched
-from .measuring import AUDIT_WORK, AuditSettings, DefenceResult, Examination, has_certificates
+from .measuring import AuditSettings, DefenceResult, Examination, has_certificates
 from .report.report import AuditReport
 
 # By default, the rows that the verdict is not about are proved if that takes so few proofs in all.
@@ -94,8 +94,9 @@ def audit(
             sample, they have the shape of ``X_test``, or of ``X`` without ``held_out``.
         scale: A factor on the budget for each feature. 0 freezes the feature.
         work: What :func:`certify` spends on each sample of each row. By default the unchanged row,
-            the recommended one and your own get 4500, and the others are proved at the headline
-            budget only where few samples are held out. 0 is quickest, and proves far less.
+            the recommended one and your own get 4500 for a radius and :func:`verify`'s default at
+            the headline budget. The others are proved there only where few samples are held out.
+            0 is quickest, and proves far less.
         distance: The trace distance at which ε is given.
         confidence: Of the intervals, on which the findings rest, and of ``shots``.
         seed: Seeds the split, any training, and the attacks. None draws one, which is reported.
@@ -117,7 +118,7 @@ def audit(
     shared = AuditSettings(
         check_option("metric", metric, METRICS),
         None,
-        AUDIT_WORK if work is None else check_integer("work", work, 0, MAX_WORK),
+        None if work is None else check_integer("work", work, 0, MAX_WORK),
         check_number("distance", distance, 0, 1),
         check_number("confidence", confidence, 0, 1, open_low=True, open_high=True),
         seed,

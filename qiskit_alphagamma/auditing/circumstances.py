@@ -7,13 +7,14 @@ from typing import Any
 
 import numpy as np
 
+from ..certificates.radius_search import DEFAULT_WORK
 from ..classifier import QuantumClassifier, model_of
 from ..classifiers.base import Classifier, scorer_of
 from ..classifiers.threat import NORMS
 from ..operators.arrays import Array
 from ..smoothing.smoothed import SmoothedClassifier
 from .data_split import DataSplit
-from .measuring import AUDIT_WORK, AuditSettings, DefenceResult, has_certificates
+from .measuring import AuditSettings, DefenceResult, has_certificates
 
 _PACKAGES = "qiskit-alphagamma", "qiskit", "qiskit-aer", "numpy", "scipy", "numba"
 
@@ -35,7 +36,9 @@ def describe(
         "metric": shared.metric,
         "feature bounds": _brief(*split.held_out.bounds) if split.held_out.bounds else "none",
         "feature scale": "1" if shared.scale is None else _brief(shared.scale[None]),
-        "work of a proof": f"{shared.work} gradients a sample",
+        "work of a proof": "the default"
+        if shared.work is None
+        else f"{shared.work} gradients a sample",
         "trace distance for ε": f"{shared.distance:g}",
         "confidence": f"{shared.confidence:g}",
         "seed": str(shared.seed),
@@ -84,7 +87,7 @@ def caveats(
             else "Certified accuracy is a lower bound."
         ): metric not in NORMS,
         "Radii were searched for only in the rows that the verdict is about, and in yours. Of the "
-        f"others, more can be proved than is shown: pass work={AUDIT_WORK} for that.": is_brief,
+        f"others, more can be proved than is shown: pass work={DEFAULT_WORK} for that.": is_brief,
         "Each certificate of a smoothed classifier is right with a chance of 99.9%.": any(
             isinstance(result.classifier, SmoothedClassifier) for result in results
         ),

@@ -12,6 +12,7 @@ import numpy as np
 
 from ..attacks.evasion import fgsm, pgd
 from ..certificates.certify import certify
+from ..certificates.radius_search import DEFAULT_WORK
 from ..classifier import QuantumClassifier, model_of
 from ..classifiers.base import Classifier, label_indices, scorer_of
 from ..classifiers.threat import NORMS, Threat
@@ -29,8 +30,8 @@ from .data_split import LabelledData
 from .lineup import Row
 from .logistic import LogisticClassifier
 
-#: What a proof spends on a sample by default, in gradients.
-AUDIT_WORK = 4500
+# What a radius, or a proof outside the verdict, spends on a sample by default, in gradients.
+_LESSER_WORK = 4500
 # A gradient of a smoothed classifier costs some hundred of its base's.
 _SMOOTHED_ATTACK: dict[str, Any] = {"steps": 5, "restarts": 0}
 _SMOOTHED_DRAWS = 1000
@@ -109,7 +110,8 @@ class AuditSettings:
     metric: str
     #: A factor for each feature, if the user gave any.
     scale: Array | None
-    work: int
+    #: The user's, if any.
+    work: int | None
     distance: float
     confidence: float
     seed: int
@@ -222,7 +224,11 @@ def has_certificates(clf: Classifier) -> bool:
 @_prove.register
 def _(clf: QuantumClassifier | OneVsOneClassifier, examination: Examination, effort: str) -> _Proof:
     shared, data, headline = examination.shared, examination.data, examination.headline
-    radius = examination.radii(clf, work=shared.work if effort == "radii" else 0)
+    work = _LESSER_WORK if shared.work is None else shared.work
+    radius = examination.radii(clf, work=work if effort == "radii" else 0)
+    if shared.work is None and effort == "radii":
+        # The verdict proves all that `verify` does: on many entangled features, less proves none.
+        work = DEFAULT_WORK
     proved = radius > headline
     if shared.metric not in NORMS:
         return _Proof(radius, proved)
@@ -230,7 +236,7 @@ def _(clf: QuantumClassifier | OneVsOneClassifier, examination: Examination, eff
         options = shared.threat_options(data[rows])
         samples = data.inputs[rows], data.labels[rows]
         proved[rows] = verify(
-            clf, *samples, headline, work=shared.work, seed=shared.seed, progress=False, **options
+            clf, *samples, headline, work=work, seed=shared.seed, progress=False, **options
         ).robust
     return _Proof(radius, proved, effort)
 

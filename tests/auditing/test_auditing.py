@@ -246,6 +246,18 @@ def test_past_six_qubits_the_margin_channel_is_built_against_features_only_if_na
     assert "margin channel" in run(rows=["margin channel"]).defences
 
 
+def test_the_verdict_proves_as_much_as_verify_on_eight_entangled_features():
+    clf = cases.with_random_weights(zz_feature_map(8), 8)
+    X = np.random.default_rng(0).random((4, 8))
+    y = clf.predict(X)
+    budget = 0.99 * ag.certify(clf, X, metric="linf").radius.max()
+    expected = ag.verify(clf, X, y, budget).robust
+    assert expected.sum() > ag.verify(clf, X, y, budget, work=4500).robust.sum()
+    report = audit(clf, X, y, held_out=(X, y), budget=budget, rows=[])
+    proved = report.defences["unchanged"].survives["certified"][report.headline_index]
+    assert proved.tolist() == expected.tolist()
+
+
 def test_the_work_goes_to_the_rows_of_the_verdict_unless_it_is_given():
     clf = cases.with_random_weights(zz_feature_map(3), 3)
     X = np.random.default_rng(0).random((410, 3))
