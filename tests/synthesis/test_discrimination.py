@@ -3,8 +3,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from sklearn.datasets import load_digits
+from tqdm import tqdm
 
 from qiskit_alphagamma.synthesis.discrimination import discriminate
+from qiskit_alphagamma.synthesis.discrimination_factors import discriminate_factors
 from qiskit_alphagamma.synthesis.povm import success_bound
 from tests.oracles.random_objects import generators, ginibre, mixed_states, povm, pure_states
 
@@ -70,3 +72,17 @@ def test_any_guess_gives_a_bound(rng, classes):
     bound = success_bound(operators, guess + guess.conj().T)
     assert bound >= discriminate(operators).value - 1e-13
     assert bound >= np.einsum("kab,kba", operators, povm(rng, classes, 3)).real
+
+
+def test_factors_solve_classes_that_overlap_on_the_whole_space():
+    rng = np.random.default_rng(7)
+    labels = rng.choice(3, 3000, p=[0.4, 0.33, 0.27])
+    states = rng.normal(size=(3000, 160)) + 0.5 * rng.normal(size=(3, 160))[labels] + 1
+    states /= np.linalg.norm(states)
+    operators = np.stack([states[labels == k].T @ states[labels == k] for k in range(3)])
+    solution = discriminate_factors(operators, tqdm(disable=True))
+    assert solution is not None
+    assert solution.value == pytest.approx(check_solved(operators).value, abs=1e-9)
+    # The optimality condition, which shares nothing with the solver's bound.
+    dual = (operators @ solution.point).sum(axis=0)
+    assert np.linalg.eigvalsh((dual + dual.T) / 2 - operators).min() > -1e-6
