@@ -14,7 +14,7 @@ import numpy as np
 
 from ..operators.arrays import Array, dagger, intensities, with_precision
 from .acceleration import Anderson
-from .povm import TARGET_GAP, Solution, lower_gram, orthonormal
+from .povm import TARGET_GAP, Solution, lower_gram, one_blas_thread, orthonormal
 
 # The first steps find Y exactly, after which it stays nearly diagonal in that eigenbasis.
 _EXACT_STEPS = 2
@@ -48,7 +48,7 @@ def discriminate_factors(operators: Array, bar: Any) -> Solution | None:
 
 def _converged(search: _Search, bar: Any, *, strides: bool) -> Solution | None:
     near = 0
-    with suppress(np.linalg.LinAlgError):
+    with suppress(np.linalg.LinAlgError), one_blas_thread():
         for step in range(1, _MAX_STEPS + 1):
             if step == _FIRST_STRIDE:
                 strides = strides and search.drift() < _MAX_DRIFT

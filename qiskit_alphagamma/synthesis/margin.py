@@ -4,8 +4,8 @@ Pure states are first tried on factors of the effects. Douglas–Rachford splitt
 and whatever that leaves. See "The margin objective" in docs/theory-synthesis.md.
 """
 
-from collections.abc import Iterator
-from contextlib import suppress
+from collections.abc import Generator
+from contextlib import closing, suppress
 
 import numpy as np
 
@@ -19,6 +19,7 @@ from .povm import (
     Solution,
     hermitian_part,
     normalized,
+    one_blas_thread,
     onto_simplex,
     pack,
     positive_part,
@@ -43,8 +44,9 @@ def maximize_margin(
 ) -> Solution:
     """The best measurement, searched from `start`, which is kept if it is within `tolerance`."""
     best, gaps = Solution(start, margin.value(start), margin.target), list[float]()
-    with progress_bar("fit", None, progress) as bar:
-        for povm, rivals, dual in _candidates(margin, start, gaps):
+    candidates = _candidates(margin, start, gaps)
+    with progress_bar("fit", None, progress) as bar, closing(candidates):
+        for povm, rivals, dual in candidates:
             if povm is not start and (reached := margin.value(povm)) > best.value:
                 best = Solution(povm, reached, best.bound)
             if best.gap > tolerance:
@@ -61,7 +63,7 @@ def maximize_margin(
 
 def _candidates(
     margin: Margin, start: Array, gaps: list[float]
-) -> Iterator[tuple[Array, Array, Array]]:
+) -> Generator[tuple[Array, Array, Array], None, None]:
     """Measurements with their rivals and dual guesses. The caller adds to `gaps` after each."""
     states = margin.samples.states
     rivals = np.eye(len(start))[margin.losses(margin.samples.expectations(start)).argmax(axis=1)]
@@ -71,7 +73,7 @@ def _candidates(
     known = None
     if states.ndim == 2 and states.shape[1] >= _LEAST_FACTORED_DIM:
         # A step that makes the factors' columns dependent ends the attempt.
-        with suppress(np.linalg.LinAlgError):
+        with suppress(np.linalg.LinAlgError), one_blas_thread():
             for povm, rivals, dual in factor_steps(margin, start, gaps):
                 yield povm, rivals, dual
                 known = rivals, dual

@@ -4,6 +4,7 @@ The symbols are those of "Discrimination and its dual" in docs/theory-synthesis.
 """
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -57,6 +58,17 @@ def normalized(parts: Array) -> Array:
     missing = positive_part(np.eye(len(total)) - total)
     root = inverse_root(total + missing)
     return hermitian_part(root @ (parts + missing / len(parts)) @ root)
+
+
+def one_blas_thread() -> Any:
+    """For loops that alternate between NumPy's BLAS and SciPy's, which the three below call.
+
+    Each has its own threads, which spin while the other works: several times slower than one.
+    """
+    import scipy.linalg  # noqa: F401  Only a loaded library can be limited.
+    from threadpoolctl import threadpool_limits
+
+    return threadpool_limits(1, "blas")
 
 
 def lower_gram(rows: Array) -> Array:

@@ -1,8 +1,10 @@
 import numpy as np
 import pytest
+from threadpoolctl import threadpool_info, threadpool_limits
 
 from qiskit_alphagamma.synthesis.discrimination import discriminate
 from qiskit_alphagamma.synthesis.margin import maximize_margin
+from qiskit_alphagamma.synthesis.margin_factors import factor_steps
 from qiskit_alphagamma.synthesis.samples import Margin, Samples, class_sums
 from tests.oracles.choi_sdp import balanced_weights, objective_of
 from tests.oracles.random_objects import pure_states
@@ -53,3 +55,20 @@ def test_a_target_of_zero_evens_out_the_offsets(rng):
     states = pure_states(rng, 1, 24).repeat(6, axis=0)
     found = solved(states, np.arange(6) % 3, 0.0, np.array([0.2, 0, 0]))
     assert found.value == pytest.approx(0, abs=1e-6)
+
+
+def test_the_search_on_factors_takes_one_blas_thread_and_gives_the_rest_back(rng, monkeypatch):
+    def threads():
+        return [pool["num_threads"] for pool in threadpool_info() if pool["user_api"] == "blas"]
+
+    def watched(*arguments):
+        during.extend(threads())
+        yield from factor_steps(*arguments)
+
+    during, problem = [], (pure_states(rng, 60, 24), np.arange(60) % 3, 0.7, np.zeros(3))
+    monkeypatch.setattr("qiskit_alphagamma.synthesis.margin.factor_steps", watched)
+    with threadpool_limits(2, "blas"):
+        before = threads()
+        solved(*problem, tolerance=0.01)
+        assert set(during) == {1}
+        assert threads() == before
