@@ -32,6 +32,7 @@ Pair: TypeAlias = tuple[complex, complex]
 Vector: TypeAlias = tuple[Any, Any]
 
 # Rows of `work`. The state and its cotangent alternate between two pairs of rows each.
+# Kept tables of phases follow the one for scratch.
 _STATE, _COTANGENT, _FACTOR, _TABLE, _HEIGHT = 0, 4, 8, 10, 12
 _SPARE = 2
 _ONE = index(1)
@@ -42,13 +43,14 @@ _CACHED = 2**14
 _PREFETCHED = 2**17
 
 
-def memory_for(dim: int) -> Array:
+def memory_for(dim: int, kept_tables: int) -> Array:
     """Room for `work` on states of `dim` amplitudes. NumPy, unlike Numba, asks for large pages."""
     # The odd length of a row keeps rows out of each other's cache sets. Lanes past a tiny state are
     # computed with it, and arbitrary bits there can be slow numbers.
+    height = _HEIGHT + 2 * kept_tables
     if dim < LANES:
-        return np.zeros(_HEIGHT * LANES + LANES)
-    return np.empty(_HEIGHT * (dim + 9 * LANES) + LANES)
+        return np.zeros(height * LANES + LANES)
+    return np.empty(height * (dim + 9 * LANES) + LANES)
 
 
 @inlined
@@ -240,9 +242,11 @@ def _repeat(work: Array, length: int, wanted: int) -> int:
 
 
 @compiled
-def _phase_table(work: Array, size: int, terms: Array, start: int, stop: int, turns: Array) -> None:
+def _phase_table(
+    work: Array, table: int, size: int, terms: Array, start: int, stop: int, turns: Array
+) -> None:
     """Tabulate a product of Z-string rotations bit by bit, in O(size) for two-qubit terms."""
-    _put(work, _TABLE, 0, 1 + 0j)
+    _put(work, table, 0, 1 + 0j)
     half, term = 1, start
     while half < size:
         _put(work, _FACTOR, 0, 1 + 0j)
@@ -256,16 +260,16 @@ def _phase_table(work: Array, size: int, terms: Array, start: int, stop: int, tu
             term += 1
         _repeat(work, length, half)
         for i in range(half):
-            value, factor = _get(work, _TABLE, i), _get(work, _FACTOR, i)
-            _put(work, _TABLE, i, value * factor)
-            _put(work, _TABLE, half + i, value * factor.conjugate())
+            value, factor = _get(work, table, i), _get(work, _FACTOR, i)
+            _put(work, table, i, value * factor)
+            _put(work, table, half + i, value * factor.conjugate())
         half *= 2
 
 
 @compiled
-def _apply_phases(work: Array, row: int, size: int, direction: float) -> None:
+def _apply_phases(work: Array, row: int, table: int, size: int, direction: float) -> None:
     for i in range(size):
-        phase = _get(work, _TABLE, i)
+        phase = _get(work, table, i)
         _put(work, row, i, _get(work, row, i) * complex(phase.real, direction * phase.imag))
 
 
@@ -373,7 +377,10 @@ def run_tape(
     passes, factor_angles, factors, terms, targets, entries, sources, scales = tape
     dim, num_row_sources = vectors.shape[1], row_values.shape[1]
     differentiate, want_shared = len(cotangents) > 0, len(shared_gradient) > 0
-    work = memory[first_line(memory) :][: len(memory) - LANES].reshape(_HEIGHT, -1)
+    height = _HEIGHT
+    for p in range(len(passes)):
+        height += 2 * (passes[p, 0] == PHASES and passes[p, 3] > 0)
+    work = memory[first_line(memory) :][: len(memory) - LANES].reshape(height, -1)
     # The last entry serves the factors without a rotation.
     turns, slopes = np.empty(len(sources) + 1, np.complex128), np.zeros(len(sources) + 1)
     turns[-1] = 1
@@ -440,9 +447,11 @@ def run_tape(
             elif kind == PHASES:
                 if wanted:
                     _phase_slopes(work, row, size, terms, start, stop, slopes)
-                _phase_table(work, size, terms, start, stop, turns)
+                table = _TABLE + 2 * detail
+                if detail == 0 or sample == 0:
+                    _phase_table(work, table, size, terms, start, stop, turns)
                 for r in range(row, row + last + 1, _COTANGENT):
-                    _apply_phases(work, r, size, -1.0 if reverse else 1.0)
+                    _apply_phases(work, r, table, size, -1.0 if reverse else 1.0)
             else:
                 for r in range(row, row + last + 1, _COTANGENT):
                     if kind == MATRIX:

@@ -12,7 +12,7 @@ from ..operators.arrays import Array, qubit_count
 from .angles import SourceGradient
 from .fusion import fuse
 from .gates import Gate
-from .tape import pack
+from .tape import count_kept_tables, pack
 from .threads import in_parts, plain
 
 # States that share all gates run this many at once, as long as they fit the cache together.
@@ -37,7 +37,7 @@ class StatevectorSimulator:
         self.dim, self._gates = 2**num_qubits, gates
         # A plain tuple, which Numba recognises faster than a named one.
         self._tape = tuple(pack(fuse(gates, num_qubits), num_qubits, num_row_sources))
-        self.num_passes = len(self._tape[0])
+        self.num_passes, self._kept_tables = len(self._tape[0]), count_kept_tables(self._tape[0])
         self._none, self._no_gradient = np.empty((0, self.dim), complex), np.empty((0, 0))
         self._interleaves = (
             not num_row_sources and self.dim <= _MAX_INTERLEAVED_DIM and self.num_passes > _LANES
@@ -99,10 +99,8 @@ class StatevectorSimulator:
         kernel = _kernel()
 
         def run_part(part: Sequence[Array]) -> Array:
-            total = np.zeros(num_shared)
-            kernel.run_tape(
-                self._tape, kernel.memory_for(self.dim), reverse, from_zero, shared, total, *part
-            )
+            total, memory = np.zeros(num_shared), kernel.memory_for(self.dim, self._kept_tables)
+            kernel.run_tape(self._tape, memory, reverse, from_zero, shared, total, *part)
             return total
 
         work = len(batch[0]) * (self.dim + 32) * self.num_passes * (3 if len(batch[2]) else 1)

@@ -12,14 +12,17 @@ from .gates import Rotation
 BLOCK, PHASES, PERMUTATION, MATRIX = range(4)
 #: A list of indices is two small tables, for the low bits of a place and the rest, joined by XOR.
 LOW_TABLE = 256
+# Tables of phases that all samples share are kept, up to this many entries in all. That nearly
+# halves the time of controlled rotations between re-uploads.
+_KEPT_PHASES = 2**16
 
 
 class Tape(NamedTuple):
     """Row i of `passes` is (kind, start, stop, detail, span, varies by sample).
 
     `start` and `stop` index `factors` for a block, `terms` for phases, `targets` for a permutation
-    and `entries` for a matrix. `detail` is a block's qubit or a matrix's size. From the zero
-    state, only `span` amplitudes are in use.
+    and `entries` for a matrix. `detail` is a block's qubit, a matrix's size, or the number of the
+    table that keeps the phases, 0 for none. From the zero state, only `span` amplitudes are in use.
     """
 
     passes: Array
@@ -33,6 +36,10 @@ class Tape(NamedTuple):
     entries: Array
     angle_sources: Array
     angle_scales: Array
+
+
+def count_kept_tables(passes: Array) -> int:
+    return int(passes[passes[:, 0] == PHASES, 3].max(initial=0))
 
 
 def _xor_table(images: list[int]) -> Array:
@@ -84,7 +91,7 @@ def pack(passes: list[Pass], num_qubits: int, num_row_sources: int) -> Tape:
     entries: list[Array] = []
     angles: dict[tuple[int, float], int] = {}
     # The kernel works on eight amplitudes at once, however few are in use.
-    width = min(3, num_qubits)
+    width, kept_tables = min(3, num_qubits), 0
     for step in passes:
         sources, detail = [], 0
         if isinstance(step, Block):
@@ -118,6 +125,8 @@ def pack(passes: list[Pass], num_qubits: int, num_row_sources: int) -> Tape:
             stop = start + len(targets[-1])
         width = max(width, reach)
         varies = any(0 <= source < num_row_sources for source in sources)
+        if kind == PHASES and not varies and (kept_tables + 1) << num_qubits <= _KEPT_PHASES:
+            kept_tables = detail = kept_tables + 1
         rows.append((kind, start, stop, detail, 2**width, varies))
     return Tape(
         np.array(rows, np.int64).reshape(-1, 6),
