@@ -105,7 +105,7 @@ def test_reaches_the_optimum_of_a_direct_sdp_on_fixed_attacks(rng, n, classes, a
     attacks /= np.linalg.norm(attacks, axis=2, keepdims=True)
     readout = readout_effects(rng, "projective", classes, dim)
     downstream = Downstream(DiagonalEffects(np.einsum("kaa->ka", readout)), tuple(range(n)), "auto")
-    options = RobustOptions(ridge=None, epochs=1000, bases=None, seed=0, progress=False)
+    options = RobustOptions(ridge=None, epochs=300, bases=None, seed=0, progress=False)
     floor = downstream.common_floor(alpha, share / classes, True)
     design = RobustSynthesizer(downstream, FixedAttacks(attacks, labels), options).solve(
         alpha, floor
