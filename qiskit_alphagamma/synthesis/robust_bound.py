@@ -28,10 +28,17 @@ class Attacks(NamedTuple):
 
 
 def robust_bound(adversary: Adversary, rounds: list[Attacks], basis: Array, ridge: float) -> float:
-    """‖G‖²/(4·ridge) − the mean entropy of q, for G_k = the mean of (q − onehot(label))_k ρ.
+    """The best bound from all `rounds`, from their last half, and so on.
 
+    Early rounds met scores that had not settled, and few rounds do not average out their noise.
     Each round must hold every sample once. `basis` has orthonormal rows near which the states lie.
     """
+    counts = [len(rounds) >> halvings for halvings in range(len(rounds).bit_length())]
+    return min(_bound(adversary, rounds[-count:], basis, ridge) for count in counts)
+
+
+def _bound(adversary: Adversary, rounds: list[Attacks], basis: Array, ridge: float) -> float:
+    """‖G‖²/(4·ridge) − the mean entropy of q, for G_k = the mean of (q − onehot(label))_k ρ."""
     from scipy.special import entr
 
     rows, points, slopes = map(np.concatenate, zip(*rounds, strict=True))
