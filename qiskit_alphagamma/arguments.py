@@ -50,6 +50,11 @@ def check_integer(name: str, value: Any, low: int = 0, high: float = math.inf) -
     return int(value)
 
 
+def check_share(name: str, value: Any) -> float:
+    """Return `value` as a float strictly between 0 and 1."""
+    return check_number(name, value, 0, 1, open_low=True, open_high=True)
+
+
 def check_seed(seed: Any) -> int:
     """Return `seed` as an int, or a fresh one for None."""
     return secrets.randbits(32) if seed is None else check_integer("seed", seed)

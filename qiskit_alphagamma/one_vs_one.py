@@ -11,10 +11,10 @@ import numpy as np
 
 from .classifier import QuantumClassifier, model_of, specification_of, updated
 from .classifiers.base import Classifier
-from .classifiers.kernel_effects import KernelEffects
 from .classifiers.pairwise_vote import PairwiseVote, ballots_of
 from .classifiers.readout import Readout
 from .operators.arrays import Array, index_bits
+from .operators.kernel_effects import KernelEffects
 
 
 @dataclass(frozen=True, eq=False, repr=False)

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from ..arguments import check_integer, check_number, check_option, check_seed
+from ..arguments import check_integer, check_number, check_option, check_seed, check_share
 from ..certificates.certify import METRICS, require_metric
 from ..certificates.radius_search import MAX_WORK
 from ..classifier import QuantumClassifier, model_of
@@ -120,7 +120,7 @@ def audit(
         None,
         None if work is None else check_integer("work", work, 0, MAX_WORK),
         check_number("distance", distance, 0, 1),
-        check_number("confidence", confidence, 0, 1, open_low=True, open_high=True),
+        check_share("confidence", confidence),
         seed,
     )
     check_option("order", order, ("pre", "post"))

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from ..arguments import check_number
+from ..arguments import check_share
 from ..classifier import QuantumClassifier
 from ..classifiers.base import Classifier, label_indices, scorer_of
 from ..classifiers.threat import Threat
@@ -71,7 +71,7 @@ def split_data(
 
     `bounds` that differ by sample are those of `held_out`, if it is given.
     """
-    test_size = check_number("test_size", test_size, 0, 1, open_low=True, open_high=True)
+    test_size = check_share("test_size", test_size)
     if untrained := isinstance(clf, QuantumClassifier) and clf.weights is None:
         # With no epoch, this only draws weights and names the classes and the features.
         clf = train(clf, X, y, epochs=0, seed=seed)

@@ -60,6 +60,8 @@ class Row:
     clf: Classifier
     #: What is measured: `clf`, or the exact model of it on a device.
     subject: Classifier
+    #: Its name among the audit's own rows; None for one of the user's.
+    recipe: str | None
     #: Whether it must give every input the label that the unchanged classifier gives.
     is_like_unchanged: bool = False
     #: On a device.
@@ -156,7 +158,7 @@ class Lineup:
             if isinstance(fitted, QuantumClassifier):
                 # Effects too large to hold are refused when they are first read.
                 _ = model_of(fitted).measured
-            self.add(name, DESCRIPTIONS[name], fitted, is_noise=name == DEPOLARIZING)
+            self._add(Row(name, DESCRIPTIONS[name], fitted, fitted, name), name == DEPOLARIZING)
         except ValueError as error:
             if name == UNCHANGED or (name == PAPER and isinstance(error, fatal)):
                 raise
@@ -165,15 +167,16 @@ class Lineup:
                 self.notes.append(f"Left out: {name}. {error}")
 
     def add(self, name: str, description: str, clf: Classifier, *, is_noise: bool) -> None:
-        """Add a row that is fitted already. If `is_noise`, it is `self.clf` with more noise."""
-        recipe = name if description == DESCRIPTIONS.get(name) else None
-        if self.backend is None or recipe == LOGISTIC:
-            is_like = is_noise and only_shrinks_leads(clf, self.clf)
-            self.rows.append(Row(name, description, clf, clf, is_like))
-        else:
-            placed = deployed(recipe, clf, self.backend)
-            row = Row(name, description, clf, placed.classifier, False, placed.two_qubit_gates)
-            self.rows.append(row)
+        """Add one of the user's rows. If `is_noise`, it is `self.clf` with more noise."""
+        self._add(Row(name, description, clf, clf, None), is_noise)
+
+    def _add(self, row: Row, is_noise: bool) -> None:
+        if self.backend is not None and row.recipe != LOGISTIC:
+            placed = deployed(row.recipe, row.clf, self.backend)
+            row = replace(row, subject=placed.classifier, two_qubit_gates=placed.two_qubit_gates)
+        elif is_noise:
+            row = replace(row, is_like_unchanged=only_shrinks_leads(row.clf, self.clf))
+        self.rows.append(row)
 
     def recommend(self, advance: Callable[[], object]) -> str:
         """The row that `defend` would pick, on validation samples of the fitting part."""
@@ -196,18 +199,14 @@ class Lineup:
         return contest.winner()[0]
 
     def _competes(self, row: Row) -> bool:
-        is_for_states = self._is_own(row, MARGIN) and self.task.threat is not None
-        return not (row.is_like_unchanged or self._is_own(row, LOGISTIC) or is_for_states)
-
-    @staticmethod
-    def _is_own(row: Row, name: str) -> bool:
-        return row.description == DESCRIPTIONS.get(name)
+        is_for_states = row.recipe == MARGIN and self.task.threat is not None
+        return not (row.is_like_unchanged or row.recipe == LOGISTIC or is_for_states)
 
     def _refitted(self, row: Row, clf: Any, task: Task) -> Classifier:
         """`row` fitted to `task`. The user's own rows stay as they are."""
-        if task is self.task or not self._is_own(row, row.name):
+        if task is self.task or row.recipe is None:
             return row.clf
-        return _RECIPES[row.name](clf, task)
+        return _RECIPES[row.recipe](clf, task)
 
 
 def fatal_errors(options: Mapping[str, Any]) -> tuple[type[Exception], ...]:

@@ -5,16 +5,15 @@ from __future__ import annotations
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
-from inspect import signature
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from ..arguments import check_number, check_seed
+from ..arguments import check_number, check_seed, check_share
 from ..certificates.certify import certify
 from ..classifier import QuantumClassifier, model_of, specification_of
 from ..classifiers.base import as_classifier
-from ..defences.alpha_gamma import fitted_channel
+from ..defences.alpha_gamma import FITTING_DEFAULTS, fitted_channel
 from ..defences.channel_fitting import ChannelFitter
 from ..operators.arrays import Array, chunks, leads
 from ..operators.limits import require_memory
@@ -107,11 +106,11 @@ def sweep(
     import pandas as pd
 
     distance = check_number("distance", distance, 0, 1)
-    confidence = check_number("confidence", confidence, 0, 1, open_low=True, open_high=True)
+    confidence = check_share("confidence", confidence)
     clf, seed = as_classifier(clf), check_seed(seed)
     num_classes = specification_of(clf).readout.num_classes
     check_jobs(n_jobs)
-    if unknown := sorted(set(channel_options) - set(signature(ChannelFitter).parameters)):
+    if unknown := sorted(set(channel_options) - set(FITTING_DEFAULTS)):
         raise TypeError(
             f"sweep has no option {unknown}. The grid is alphas= and gammas=, and other options "
             "are those of AlphaGammaChannel."
@@ -128,10 +127,11 @@ def sweep(
     cells = len(alphas) * len(gammas)
     require_memory(64 * len(QUANTITIES) * cells, f"A grid of {cells} cells", "Use a coarser one.")
     samples = split.fitting.inputs, split.fitting.labels
-    fitter = ChannelFitter(split.clf, *samples, seed=seed, progress=progress, **channel_options)
+    options = {**FITTING_DEFAULTS, **channel_options, "seed": seed, "progress": progress}
+    fitter = ChannelFitter(split.clf, *samples, **options)
     grid = _Grid(split.clf, fitter, split.held_out, distance, confidence)
     downstream = fitter.downstream
-    if channel_options.get("equal_floors", True) and _always_reduces(downstream):
+    if options["equal_floors"] and _always_reduces(downstream):
         values, notes = grid.in_closed_form(downstream, alphas, gammas)
     else:
         with suppress(InfeasibleError):

@@ -9,7 +9,7 @@ from ..encodings.amplitude import QuadraticForms
 from ..operators.arrays import Array, chunks, lengths
 from ..operators.limits import require_memory
 from .features.amplitude import nearest_rival_features
-from .features.regions import lead_coefficients
+from .leads import lead_coefficients
 from .snapshot import Snapshot
 from .states.radii import StateRadii, nearest_rival_states
 

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from ..arguments import check_number, check_option
+from ..arguments import check_option, check_share
 from ..classifier import QuantumClassifier, model_of, specification_of
 from ..classifiers.base import as_classifier
 from ..classifiers.labels import class_indices
@@ -17,7 +17,7 @@ from ..privacy.probability_ranges import contraction, single_classes
 from ..smoothing.smoothed import SmoothedClassifier
 from ..statistics import clopper_pearson_lower, clopper_pearson_upper
 from .certify import METRICS, require_metric
-from .features.angle_bounds import largest_budget
+from .features.bisection import largest_budget
 from .features.provers import prover_for
 from .result import CountsCertificate
 from .smoothing import noise_width, vote_radius
@@ -76,7 +76,7 @@ def certify_counts(
         ValueError: If the counts are not whole numbers, or ``classifier`` cannot have given them.
     """
     check_option("metric", metric, METRICS)
-    risk = 1 - check_number("confidence", confidence, 0, 1, open_low=True, open_high=True)
+    risk = 1 - check_share("confidence", confidence)
     classifier, origin = as_classifier(classifier), origin_of(counts)
     if classifier is None and noise_acted:
         raise ValueError("noise_acted=True speaks of a classifier's noise. Pass classifier= too.")

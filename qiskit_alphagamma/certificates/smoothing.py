@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from ..arguments import check_integer, check_number, check_seed
+from ..arguments import check_integer, check_seed, check_share
 from ..classifiers.base import label_indices
 from ..classifiers.threat import LINF, NORMS, Norm, Threat
 from ..operators.arrays import Array, chunks, frozen, one_hot
@@ -43,7 +43,7 @@ def certify_smoothed(
     vote = smoothed_scorer_of(smoothed)
     inputs, threat = vote.check_inputs(X), Threat.check(vote, X, metric, 0, bounds, scale)
     labels = None if y is None else label_indices(smoothed, y, len(inputs))
-    risk = 1 - check_number("confidence", confidence, 0, 1, open_low=True, open_high=True)
+    risk = 1 - check_share("confidence", confidence)
     draws, seed = check_integer("draws", draws, 1, MAX_DRAWS), check_seed(seed)
     unit = noise_width(smoothed, threat.norm, threat.scale)
 

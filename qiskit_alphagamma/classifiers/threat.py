@@ -102,6 +102,17 @@ class Threat:
         return replace(self, low=self.low[rows], high=self.high[rows])
 
 
+def is_plain(threat: Threat) -> bool:
+    """Whether there is nothing to `threat` but its norm and its budget."""
+    unbounded = np.isinf(threat.low).all() and np.isinf(threat.high).all()
+    return bool(unbounded and (threat.scale == 1).all())
+
+
+def plain_threat(norm: Norm, inputs: Array) -> Threat:
+    ones = np.ones(inputs.shape[1])
+    return Threat(norm, 0.0, -np.inf * ones, np.inf * ones, ones)
+
+
 def check_budget(budget: Any, name: str = "budget") -> float:
     """A budget at which an attack can be run."""
     return check_number(name, budget, 0, MAX_BUDGET)

@@ -12,14 +12,14 @@ import numpy as np
 from ..operators.arrays import Array, Qubits
 from ..operators.dense import DenseEffects
 from ..operators.local import place
+from ..operators.states import PAULIS
 from .model import Model
 
 #: The most qubits: each multiplies the probabilities to compute by four.
 MAX_TOMOGRAPHY_QUBITS = 4
 
-_PAULIS = np.array([[[0, 1], [1, 0]], [[0, -1j], [1j, 0]], [[1, 0], [0, -1]]])
 _SIGNS = [[1, 1, 1], [1, -1, -1], [-1, 1, -1], [-1, -1, 1]]
-_CORNERS: Array = np.tensordot(_SIGNS, _PAULIS, 1) / 3**0.5
+_CORNERS: Array = np.tensordot(_SIGNS, PAULIS[1:], 1) / 3**0.5
 
 
 class Tomography:

@@ -179,6 +179,10 @@ class AlphaGammaChannel(StagedError):
         )
 
 
+#: The arguments of `ChannelFitter`, with the constructor's defaults.
+FITTING_DEFAULTS: Mapping[str, Any] = AlphaGammaChannel.__init__.__kwdefaults__ or {}
+
+
 def fitted_channel(fitter: ChannelFitter, alpha: float, gamma: float) -> AlphaGammaChannel:
     """What the constructor would give, without the work that `fitter` has done already."""
     return AlphaGammaChannel._from_fit(fitter.fit(alpha, gamma), fitter.ansatz)

@@ -12,7 +12,7 @@ from ..classifiers.base import Classifier
 from ..classifiers.threat import L2, Threat
 from ..one_vs_one import OneVsOneClassifier, refittable
 from ..operators.arrays import Array
-from ..smoothing.smoothed import SmoothedClassifier, smooth
+from ..smoothing.smoothed import SmoothedClassifier, base_of, smooth
 from .alpha_gamma import AlphaGammaChannel
 from .training import train
 
@@ -58,7 +58,7 @@ Recipe: TypeAlias = Callable[[Any, Task], Classifier]
 
 
 def _require_circuit(clf: Classifier) -> None:
-    if not isinstance(clf.base if isinstance(clf, SmoothedClassifier) else clf, QuantumClassifier):
+    if not isinstance(base_of(clf), QuantumClassifier):
         raise ValueError(f"It needs a QuantumClassifier, and this is a {type(clf).__name__}.")
 
 

@@ -10,7 +10,7 @@ from __future__ import annotations
 import numpy as np
 
 from ..attacks.projection import direction, project
-from ..certificates.features.regions import lead_ranges
+from ..certificates.leads import lead_ranges
 from ..classifiers.model import Model
 from ..classifiers.threat import LINF, Threat
 from ..encodings.encoding import Encoding

@@ -13,9 +13,9 @@ from ..classifiers.sample_weights import check_sample_weight, class_factors
 from ..operators.arrays import Array, Qubits, one_hot
 from ..operators.limits import MAX_DENSE_QUBITS, require_memory
 from ..operators.registers import reduced_states, split
+from ..operators.span import orthonormal_span
 from ..operators.stages import Stage, push_through
 from ..synthesis.samples import FittingData, Samples, class_sums
-from ..synthesis.span import orthonormal_span
 from .upstream import Upstream, as_rows
 
 # Up to this many qubits, a circuit runs on the K class operators rather than on the samples.

@@ -21,7 +21,7 @@ from ..classifiers.scorer import cross_entropy_cotangent
 from ..classifiers.threat import NORMS, Threat, check_budget
 from ..operators.arrays import Array, one_hot
 from ..progress import progress_bar
-from ..smoothing.smoothed import SmoothedClassifier, smoothed_scorer_of
+from ..smoothing.smoothed import SmoothedClassifier, base_of, smoothed_scorer_of
 from ..synthesis.adam import Adam
 from .certified_lead import CertifiedLoss
 from .weight_gradient import WeightGradient
@@ -98,7 +98,7 @@ def train(
         )
     rng = np.random.default_rng(check_seed(seed))
     draw = partial(rng.normal, 0, _SMALL_WEIGHT) if proved_budget else partial(rng.uniform, 0, tau)
-    base, inputs = _prepared(clf.base if isinstance(clf, SmoothedClassifier) else clf, X, y, draw)
+    base, inputs = _prepared(base_of(clf), X, y, draw)
     model, labels = model_of(base), label_indices(base, y, len(inputs))
     shares = sample_weights(labels, base.classes, class_weight, sample_weight) * len(inputs)
     targets = one_hot(labels, base.num_classes) * shares[:, None]

@@ -75,8 +75,7 @@ class Upstream:
             if not isinstance(stage, Depolarizer | LocalChannel | MeasurePrepare):
                 return None
             if shared := tuple(qubit for qubit in stage.qubits if qubit in cone):
-                # Depolarizing some qubits and dropping a few is depolarizing the others.
-                own = shared if isinstance(stage, Depolarizer) else stage.qubits
+                own = stage.acting_on(shared).qubits
                 cone += tuple(qubit for qubit in own if qubit not in cone)
                 noise.insert(0, replace(stage, qubits=positions(own, cone)))
         if head == self.stages or len(cone) == self.model.num_qubits:

@@ -12,14 +12,7 @@ from qiskit.circuit import Gate, Parameter, ParameterVector
 from qiskit.circuit.library import StatePreparation
 
 from ..arguments import check_integer
-from ..operators.arrays import (
-    Array,
-    chunks,
-    directions_of,
-    index_bits,
-    lengths,
-    real_dot,
-)
+from ..operators.arrays import Array, chunks, directions_of, index_bits, lengths, real_dot
 from ..operators.dense import DenseEffects
 from ..operators.effects import Effects, Pullback
 from ..operators.limits import MAX_PARAMETERS, require_dense

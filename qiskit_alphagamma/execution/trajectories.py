@@ -10,19 +10,18 @@ from functools import singledispatchmethod
 from typing import NamedTuple, TypeAlias
 
 import numpy as np
-from qiskit.quantum_info import Pauli
 
 from ..operators.arrays import Array, Qubits, chunks, dagger
 from ..operators.effects import Effects
 from ..operators.registers import embed_matrices, join, positions, split
 from ..operators.representations import kraus_operators
 from ..operators.stages import Depolarizer, LocalChannel, MeasurePrepare, Stage
-from ..operators.states import ensembles
+from ..operators.states import PAULIS, ensembles
 from ..simulation.gates import Fixed, Gate, Noise, Rotation
 
 Step: TypeAlias = Gate | Stage
 
-_RANDOM_PAULI = np.array([Pauli(letter).to_matrix() for letter in "IXYZ"]) / 2
+_RANDOM_PAULI = PAULIS / 2
 # The amplitudes that one step may make: 64 MB.
 _MAX_ENTRIES = 2**22
 

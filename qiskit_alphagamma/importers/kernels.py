@@ -14,7 +14,6 @@ from typing import Any, NamedTuple
 import numpy as np
 from qiskit import QuantumCircuit
 
-from ..classifiers.kernel_effects import KernelEffects
 from ..classifiers.labels import check_classes
 from ..classifiers.readout import Readout
 from ..classifiers.specification import Specification
@@ -22,6 +21,7 @@ from ..encodings.preprocessed import PreprocessedEncoding
 from ..encodings.recognition import encoding_of
 from ..inputs import as_numbers
 from ..operators.arrays import Array, frozen
+from ..operators.kernel_effects import KernelEffects
 from ..operators.limits import require_memory
 from .circuits import split_circuit
 from .primitives import refuse_remote, shots_of

@@ -41,6 +41,10 @@ class Stage(ABC):
     def act_adjoint(self, matrices: Array) -> Array:
         """E†, likewise."""
 
+    def acting_on(self, qubits: Qubits) -> Stage:
+        """A stage that does the same to these of its `qubits`, on as few others as is known."""
+        return self
+
     def push(self, states: Array) -> Array:
         """The states after this stage, for pure or mixed states of the whole register."""
         return map_matrices(density_matrices(states), self.qubits, self.act)
@@ -184,11 +188,15 @@ class Depolarizer(Stage):
     def act_adjoint(self, matrices: Array) -> Array:
         return self.act(matrices)
 
+    def acting_on(self, qubits: Qubits) -> Depolarizer:
+        """Depolarizing some qubits and dropping a few is depolarizing the others."""
+        return Depolarizer(self.probability, qubits)
+
     def pull_back(self, effects: Effects) -> Effects:
         if not set(support := locate(effects)[0]) <= set(self.qubits):
             # Only what happens to the qubits that are read matters.
             shared = tuple(qubit for qubit in self.qubits if qubit in support)
-            return Stage.pull_back(Depolarizer(self.probability, shared), effects)
+            return Stage.pull_back(self.acting_on(shared), effects)
         kept = (1 - self.probability) * np.eye(effects.num_classes)
         return effects.mixed(kept + self.probability * effects.mean_eigenvalues()[:, None])
 

@@ -2,8 +2,11 @@
 
 import numpy as np
 
-from .arrays import Array, qubit_count
+from .arrays import Array, frozen, qubit_count
 from .limits import require_dense
+
+#: I, X, Y and Z.
+PAULIS = frozen(np.array([np.eye(2), [[0, 1], [1, 0]], [[0, -1j], [1j, 0]], [[1, 0], [0, -1]]]))
 
 
 def state_entries(num_qubits: int, mixed: bool) -> int:

@@ -39,10 +39,7 @@ class Remainder:
         reached, kept = set(cone), []
         for stage in reversed(self.pre):
             if shared := tuple(qubit for qubit in stage.qubits if qubit in reached):
-                # Depolarizing some qubits and dropping a few is depolarizing the others.
-                kept.append(
-                    replace(stage, qubits=shared) if isinstance(stage, Depolarizer) else stage
-                )
+                kept.append(stage.acting_on(shared))
                 reached.update(kept[-1].qubits)
         return tuple(sorted(reached)), tuple(reversed(kept))
 

@@ -136,6 +136,11 @@ def smooth(
     return SmoothedClassifier(clf, noise, draws, check_seed(seed))
 
 
+def base_of(clf: Any) -> Any:
+    """The classifier that votes in a smoothed one, and any other as it is."""
+    return clf.base if isinstance(clf, SmoothedClassifier) else clf
+
+
 def smoothed_scorer_of(smoothed: SmoothedClassifier) -> SmoothedScorer:
     return smoothed._scorer
 

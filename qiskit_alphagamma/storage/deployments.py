@@ -5,9 +5,10 @@ from __future__ import annotations
 from typing import Any
 
 from ..classifier import specification_of
-from ..execution.deployment.deployment import Deployment, base_of, placement_of
+from ..execution.deployment.deployment import Deployment, placement_of
 from ..execution.deployment.placement import Placement
 from ..operators.product import ProductEffects
+from ..smoothing.smoothed import base_of
 from .archive import Reader, Record, Writer
 from .circuits import read_circuit, write_circuit
 from .effects import build_effects, describe_effects

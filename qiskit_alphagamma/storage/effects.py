@@ -1,8 +1,8 @@
 """A measurement, in the smallest form that holds it."""
 
-from ..classifiers.kernel_effects import KernelEffects
 from ..operators.dense import DenseEffects
 from ..operators.effects import Effects
+from ..operators.kernel_effects import KernelEffects
 from ..operators.low_rank import LowRankEffects
 from ..operators.product import ProductEffects
 from ..operators.product_observable import ProductObservable

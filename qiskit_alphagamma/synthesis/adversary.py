@@ -11,9 +11,9 @@ import numpy as np
 
 from ..operators.arrays import Array, intensities, one_hot
 from ..operators.effects import Effects
+from ..operators.span import orthonormal_span
 from ..operators.states import weighted_sums
 from .scores import Sums
-from .span import orthonormal_span
 
 # The most samples whose states are looked at, and the most entries that those may have.
 _MAX_PROBES, _MAX_PROBE_ENTRIES = 512, 2**26

@@ -8,9 +8,8 @@ from __future__ import annotations
 import numpy as np
 
 from ..operators.arrays import Array, dagger
-from ..operators.states import density_matrices
+from ..operators.states import PAULIS, density_matrices
 
-_PAULIS = np.array([[[0, 1], [1, 0]], [[0, -1j], [1j, 0]], [[1, 0], [0, -1]]])
 # The search for the best Y takes a second at this dimension, and 64 times that at the next.
 _MAX_SEARCH_DIM = 16
 _GAP = 1e-8
@@ -27,7 +26,7 @@ def contraction_bounds(choi: Array) -> tuple[float, float]:
     dim = round(len(choi) ** 0.5)
     blocks = choi.reshape([dim] * 4)
     if dim == 2:
-        bloch = np.einsum("pij,iajb,qba->qp", _PAULIS, blocks, _PAULIS).real / 2
+        bloch = np.einsum("pij,iajb,qba->qp", PAULIS[1:], blocks, PAULIS[1:]).real / 2
         exact = float(np.linalg.norm(bloch, 2))
         return exact, exact
     lower = _best_pair(blocks)

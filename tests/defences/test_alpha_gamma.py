@@ -10,7 +10,12 @@ from qiskit.quantum_info import Choi
 from qiskit_aer.noise import QuantumError, ReadoutError
 
 import qiskit_alphagamma as ag
-from qiskit_alphagamma.defences.alpha_gamma import fit_of, fitted_channel, from_fit
+from qiskit_alphagamma.defences.alpha_gamma import (
+    FITTING_DEFAULTS,
+    fit_of,
+    fitted_channel,
+    from_fit,
+)
 from qiskit_alphagamma.defences.channel_fitting import ChannelFitter
 from tests.oracles.choi_sdp import objective_of
 from tests.oracles.random_objects import povm, pure_states
@@ -52,7 +57,7 @@ def test_a_fitter_gives_what_the_constructor_gives(rng, width, kind, equal_floor
     case = random_case(rng, width, 2, kind)
     options = {"objective": objective, "equal_floors": equal_floors}
     X = case.X.copy()
-    fitter = ChannelFitter(case.clf, X, case.y, **options)
+    fitter = ChannelFitter(case.clf, X, case.y, **FITTING_DEFAULTS | options)
     np.testing.assert_array_equal(X, case.X)
     X[:] = 0
     for alpha, gamma in (1, 0), (0.4, 0.1), (0.9, 0.3):
@@ -63,7 +68,8 @@ def test_a_fitter_gives_what_the_constructor_gives(rng, width, kind, equal_floor
 
 def test_a_fitter_shows_its_progress_and_solves_the_measurement_once(rng, slow_clock, capsys):
     case = random_case(rng, 2, 3)
-    fitter = ChannelFitter(case.clf, case.X, case.y, objective="margin", trace_radius=0.2)
+    options = FITTING_DEFAULTS | {"objective": "margin", "trace_radius": 0.2}
+    fitter = ChannelFitter(case.clf, case.X, case.y, **options)
     first = fitter.fit(1, 0)
     assert "gap" in capsys.readouterr().err
     assert fitter.fit(0.9, 0.2).objective_value == pytest.approx(0.4 * first.objective_value)

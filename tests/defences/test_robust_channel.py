@@ -4,7 +4,7 @@ from itertools import product
 
 import numpy as np
 import pytest
-from hypothesis import Phase, given, settings
+from hypothesis import Phase, example, given, settings
 from hypothesis import strategies as st
 from qiskit import QuantumCircuit
 from qiskit.circuit import ParameterVector
@@ -96,6 +96,7 @@ class FixedAttacks:
 
 @few
 @given(generators, st.integers(1, 2), st.integers(2, 4), st.floats(0.7, 1), st.floats(0, 0.8))
+@example(np.random.default_rng(2428470146), 1, 2, 0.78, 0)  # The best scores are nearly zero.
 def test_reaches_the_optimum_of_a_direct_sdp_on_fixed_attacks(rng, n, classes, alpha, share):
     classes, dim = min(classes, 2**n), 2**n
     labels = np.append(np.arange(classes), rng.integers(classes, size=6))

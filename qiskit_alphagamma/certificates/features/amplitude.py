@@ -7,16 +7,17 @@ from typing import cast
 import numpy as np
 
 from ...classifiers.model import Model
-from ...classifiers.threat import L2, MAX_BUDGET, Norm, Threat
+from ...classifiers.threat import L2, MAX_BUDGET, Norm, Threat, is_plain
 from ...encodings.amplitude import AmplitudeEncoding, QuadraticForms
 from ...operators.arrays import Array, chunks, directions_of, lengths
 from ...operators.effects import Effects, Spectrum
 from ...operators.limits import MAX_DENSE_QUBITS
 from ...operators.tolerances import LEAD_FLOOR, ROUNDING
+from ..leads import against_each_rival, lead_coefficients, lead_ranges
 from ..states.radii import StateRadii, infidelity_radius, nearest_rival_states, state_radii
 from .branch_and_bound import bisect_radii
-from .prover import Claims, Findings, Prover, is_plain
-from .regions import Extent, Regions, against_each_rival, lead_coefficients, lead_ranges
+from .prover import Claims, Findings, Prover
+from .regions import Extent, Regions
 from .semidefinite import least_on_cube
 from .state_distance import amplitude_distance
 

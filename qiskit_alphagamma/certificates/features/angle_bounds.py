@@ -1,6 +1,5 @@
 """How far the gate angles of a circuit can turn while its features stay in a box or a ball."""
 
-from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -11,15 +10,13 @@ from ...operators.arrays import Array
 from ...simulation.angles import Template
 from ...simulation.gates import Rotation
 from .angle_series import derivative
-from .intervals import Interval, enclose, multiply, rounding_error
+from .intervals import Interval, boxes_of, enclose, multiply, rounding_error
 from .regions import Extent
 
 # The relative error of an angle as the simulator computes it from its source.
 _ANGLE_ROUNDING = 2.0**-50
 # The second derivative of a product state has trace norm at most (2 + 1/√2)·Σ S_c².
 _PRODUCT_CURVATURE = 2.71
-# `largest_budget` searches from 2^-64 to 2^64, to a relative precision of 2e-8.
-_BUDGET_EXPONENT, _BUDGET_STEPS = 64, 32
 
 
 class AngleChange(NamedTuple):
@@ -142,10 +139,7 @@ class AngleBounds:
         lows, highs = (self._angles.variables(side, self._weights) for side in box)
         spans, errors, slopes = [half], [np.zeros(half.shape)], [np.ones((2, *half.shape))]
         for template in self._angles.row_templates:
-            boxes = {
-                symbol: (lows[:, columns], highs[:, columns])
-                for symbol, columns in zip(template.symbols, template.variables, strict=True)
-            }
+            boxes = boxes_of(template, lows, highs)
             own = values[:, template.sources]
             low, high = enclose(template.formula, boxes)
             spans.append(np.maximum(high - own, own - low))
@@ -204,13 +198,3 @@ def _cluster_scales(encoding: CircuitEncoding) -> Array:
             joined = cluster[list(gate.qubits)]
             cluster[(cluster[:, None] == joined).any(axis=1)] = joined[0]
     return scales @ (cluster[:, None] == np.unique(cluster[list(reached)]))
-
-
-def largest_budget(is_safe: Callable[[Array], Array], count: int) -> Array:
-    """For each of `count` samples, nearly the largest budget at which `is_safe` holds, or 0."""
-    exponent, found = np.full(count, -float(_BUDGET_EXPONENT)), np.zeros(count)
-    for step in _BUDGET_EXPONENT / 2.0 ** np.arange(_BUDGET_STEPS):
-        budget = 2 ** (exponent + step)
-        safe = is_safe(budget)
-        exponent[safe], found[safe] = exponent[safe] + step, budget[safe]
-    return found

@@ -10,8 +10,7 @@ import numpy as np
 from ...encodings.circuit import CircuitEncoding
 from ...operators.arrays import Array
 from ...simulation.angles import Template
-from ...simulation.gates import Rotation
-from .intervals import Interval, enclose, rounding_error
+from .intervals import Interval, boxes_of, enclose, rounding_error
 
 #: The highest derivative that is bounded.
 MAX_ORDER = 24
@@ -40,10 +39,7 @@ class AngleSeries:
     def __init__(self, encoding: CircuitEncoding, weights: Array) -> None:
         self._angles, self._own = encoding.angles, encoding.own(weights)
         self._width = width = self._angles.num_features
-        self.weights = np.zeros(self._angles.num_row_sources)
-        for gate in encoding.program.gates:
-            if isinstance(gate, Rotation) and gate.source < len(self.weights):
-                self.weights[gate.source] += abs(gate.scale)
+        self.weights = encoding.program.row_scales
         self._templates = self._angles.row_templates
         #: The features that each source takes.
         self.features_of = [{feature} for feature in range(width)]
@@ -65,10 +61,7 @@ class AngleSeries:
 
     def _boxes(self, template: Template, low: Array, high: Array) -> dict[Any, Interval]:
         lows, highs = (self._angles.variables(side[None], self._own)[0] for side in (low, high))
-        return {
-            symbol: (lows[columns], highs[columns])
-            for symbol, columns in zip(template.symbols, template.variables, strict=True)
-        }
+        return boxes_of(template, lows, highs)
 
     def _weighted(self, template: Template, values: Array) -> Array:
         weights = self.weights[template.sources]

@@ -6,15 +6,17 @@ from typing import cast
 import numpy as np
 
 from ...classifiers.model import Model
-from ...classifiers.threat import Norm, Threat
+from ...classifiers.threat import Norm, Threat, plain_threat
 from ...encodings.circuit import CircuitEncoding
 from ...operators.arrays import Array, chunks
 from ...operators.tolerances import LEAD_FLOOR
+from ..leads import against_each_rival, lead_coefficients, lead_ranges
 from ..states.radii import encoded_radii, infidelity_radius, measured_radii
-from .angle_bounds import AngleBounds, AngleChange, largest_budget
+from .angle_bounds import AngleBounds, AngleChange
+from .bisection import largest_budget
 from .neighbourhoods import Neighbourhoods
-from .prover import Findings, Prover, plain_threat
-from .regions import Extent, Regions, against_each_rival, lead_coefficients, lead_ranges
+from .prover import Findings, Prover
+from .regions import Extent, Regions
 from .state_distance import circuit_distance
 
 

@@ -13,6 +13,7 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from ...operators.arrays import Array
+from ...simulation.angles import Template
 
 Interval: TypeAlias = tuple[Array, Array]
 
@@ -33,6 +34,14 @@ def enclose(expression: Any, boxes: dict[Any, Interval]) -> Interval:
         defined = np.isfinite(low) & np.isfinite(high)
         low, high = np.where(defined, low, np.nan), np.where(defined, high, np.nan)
     return boxes.setdefault(expression, _outward((low, high)))
+
+
+def boxes_of(template: Template, lows: Array, highs: Array) -> dict[Any, Interval]:
+    """The interval of each symbol of `template`, from those of all variables on the last axis."""
+    return {
+        symbol: (lows[..., columns], highs[..., columns])
+        for symbol, columns in zip(template.symbols, template.variables, strict=True)
+    }
 
 
 def rounding_error(expression: Any, boxes: dict[Any, Interval]) -> Array:

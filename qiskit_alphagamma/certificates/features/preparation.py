@@ -9,10 +9,11 @@ from ...classifiers.threat import L2, Norm
 from ...encodings.preparation import PreparedEncoding
 from ...operators.arrays import Array
 from ...operators.tolerances import LEAD_FLOOR, ROUNDING
+from ..leads import lead_coefficients, lead_ranges
 from ..states.radii import encoded_radii, infidelity_radius
-from .angle_bounds import largest_budget
+from .bisection import largest_budget
 from .prover import Findings, Prover
-from .regions import Extent, Regions, lead_coefficients, lead_ranges
+from .regions import Extent, Regions
 
 
 class PreparationProver(Prover):

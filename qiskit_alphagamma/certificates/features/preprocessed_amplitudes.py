@@ -11,17 +11,18 @@ from typing import Any, NamedTuple, TypeAlias
 import numpy as np
 
 from ...classifiers.model import Model
-from ...classifiers.threat import L2, Norm, Threat
+from ...classifiers.threat import L2, Norm, Threat, plain_threat
 from ...operators.arrays import Array, chunks, lengths
 from ...operators.tolerances import LEAD_FLOOR, ROUNDING
+from ..leads import against_each_rival
 from ..states.radii import encoded_radii, infidelity_radius
 from .amplitude import AmplitudeProver
-from .angle_bounds import largest_budget
+from .bisection import largest_budget
 from .neighbourhoods import Frame, Neighbourhoods
 from .preparation import PreparationProver
 from .preprocessed import BehindPreprocessing
-from .prover import Claims, plain_threat
-from .regions import OUTWARD, Extent, against_each_rival
+from .prover import Claims
+from .regions import OUTWARD, Extent
 from .state_distance import amplitude_distance
 
 #: Tells which neighbourhoods keep their class at the given budgets.

@@ -14,6 +14,7 @@ import numpy as np
 from ...classifiers.model import Model
 from ...encodings.circuit import CircuitEncoding
 from ...operators.arrays import Array
+from ...operators.states import PAULIS
 from ...operators.tolerances import ROUNDING
 from ...simulation.gates import Gate, Noise, Rotation
 from .angle_series import AngleSeries
@@ -38,7 +39,7 @@ _GATE_ROUNDING = 2.0**-48
 # A direction in which a Bloch vector moves less than this is dropped.
 _FLAT = 1e-12
 # Row a is the Pauli matrix σ_a, flattened by rows.
-_PAULIS = np.array([[1, 0, 0, 1], [0, 1, 1, 0], [0, -1j, 1j, 0], [1, 0, 0, -1]])
+_PAULIS = PAULIS.reshape(4, 4)
 
 
 @dataclass(frozen=True, eq=False)

@@ -7,7 +7,7 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from ...classifiers.threat import Norm, Threat
+from ...classifiers.threat import Norm, Threat, is_plain
 from ...operators.arrays import Array
 from .neighbourhoods import Neighbourhoods
 from .regions import Extent, Regions
@@ -108,14 +108,3 @@ class Prover(ABC):
         More work only ever adds steps to the search.
         """
         return float(claims.radius[0])
-
-
-def is_plain(threat: Threat) -> bool:
-    """Whether there is nothing to `threat` but its norm and its budget."""
-    unbounded = np.isinf(threat.low).all() and np.isinf(threat.high).all()
-    return bool(unbounded and (threat.scale == 1).all())
-
-
-def plain_threat(norm: Norm, inputs: Array) -> Threat:
-    ones = np.ones(inputs.shape[1])
-    return Threat(norm, 0.0, -np.inf * ones, np.inf * ones, ones)

@@ -9,9 +9,7 @@ from typing import Self
 import numpy as np
 
 from ...operators.arrays import Array, lengths
-from ...operators.effects import Effects
-from ...operators.tolerances import LEAD_FLOOR
-from ..states.radii import class_pairs
+from ..leads import against_each_rival
 
 # The relative error of a few operations, on lengths that must not come out short.
 OUTWARD = 1 + 1e-12
@@ -133,24 +131,3 @@ class Regions(Extent):
         samples, rivals = against_each_rival(own, num_classes)
         part = extent[samples]
         return samples, cls(part.low, part.high, part.origin, part.semi_axes, own[samples], rivals)
-
-
-def lead_ranges(effects: Effects) -> tuple[Array, Array]:
-    """Tables (K, K) of the least and greatest eigenvalue of M_own − M_rival − LEAD_FLOOR·I."""
-    lowest = np.zeros((effects.num_classes, effects.num_classes))
-    for first, second, coefficients in class_pairs(effects, np.arange(effects.num_classes)):
-        low, high = effects.eigenvalue_range(coefficients)
-        lowest[first, second], lowest[second, first] = low, -high
-    return lowest - LEAD_FLOOR, -lowest.T - LEAD_FLOOR
-
-
-def against_each_rival(labels: Array, num_classes: int) -> tuple[Array, Array]:
-    """The sample and the rival class of every contest, sample by sample."""
-    samples, rivals = np.nonzero(labels[:, None] != np.arange(num_classes))
-    return samples, rivals
-
-
-def lead_coefficients(own: Array, rival: Array, num_classes: int) -> Array:
-    """Rows c with Σ_k c_k M_k = M_own − M_rival."""
-    units = np.eye(num_classes)
-    return units[own] - units[rival]

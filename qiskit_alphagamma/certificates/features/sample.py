@@ -9,9 +9,10 @@ import numpy as np
 
 from ...classifiers.model import Model
 from ...operators.arrays import Array
+from ..leads import lead_coefficients
 from .neighbourhoods import Frame, Neighbourhoods
 from .prover import Claims
-from .regions import Extent, lead_coefficients
+from .regions import Extent
 
 # What it costs to call on NumPy and the simulator for a few points, in operations.
 _CALL_OPERATIONS = 2e5

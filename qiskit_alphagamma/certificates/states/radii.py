@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
-from itertools import combinations
 from typing import NamedTuple, TypeAlias
 
 import numpy as np
@@ -15,6 +14,7 @@ from ...operators.effects import Effects, Spectrum
 from ...operators.local import locate, place
 from ...operators.states import ensembles
 from ...operators.tolerances import LEAD_FLOOR, ROUNDING, TIE_TOLERANCE
+from ..leads import class_pairs
 from .tie_distance import infidelity_to_tie, variation_to_tie
 
 #: Takes eigenvalues (J,), populations (N, J) and each state's top eigenvalue (N,) to radii.
@@ -49,14 +49,6 @@ def trace_radius(values: Array, populations: Array, top: Array) -> Array:
     """The better of two bounds. The second, τ ≥ λ − F/λ, is 1 − F for a pure state."""
     infidelity = infidelity_to_tie(values, populations)[0]
     return np.maximum(variation_to_tie(values, populations), top - (1 - infidelity) / top)
-
-
-def class_pairs(effects: Effects, labels: Array) -> Iterator[tuple[int, int, Array]]:
-    """Each pair of classes of which one is in `labels`, with the coefficients of M_a − M_b."""
-    units, present = np.eye(effects.num_classes), set(np.unique(labels))
-    for first, second in combinations(range(effects.num_classes), 2):
-        if {first, second} & present:
-            yield first, second, units[first] - units[second]
 
 
 def state_radii(effects: Effects, batches: Iterable[Array], formula: Formula) -> StateRadii:

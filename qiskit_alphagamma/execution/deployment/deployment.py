@@ -12,14 +12,14 @@ import numpy as np
 from qiskit import QuantumCircuit
 from qiskit.primitives import PrimitiveResult, SamplerPubResult
 
-from ...arguments import check_integer, check_number, check_seed
+from ...arguments import check_integer, check_seed, check_share
 from ...classifier import QuantumClassifier, model_of, specification_of
 from ...classifiers.base import as_classifier
 from ...counts import JOB_KEY, Origin, checksums_of, with_origin
 from ...operators.arrays import Array, one_hot
 from ...operators.diagonal import DiagonalEffects
 from ...operators.limits import require_memory
-from ...smoothing.smoothed import SmoothedClassifier
+from ...smoothing.smoothed import SmoothedClassifier, base_of
 from ...statistics import median_shots, top_two
 from ..device import Device
 from .device_model import device_model
@@ -70,11 +70,6 @@ def deploy(clf: Any, backend: Any) -> Deployment:
     return Deployment(clf, device.name, placement)
 
 
-def base_of(clf: Any) -> Any:
-    """The classifier whose circuit runs."""
-    return clf.base if isinstance(clf, SmoothedClassifier) else clf
-
-
 @dataclass(frozen=True, eq=False, repr=False)
 class Deployment:
     """A classifier as a circuit for one device. `deploy` builds it, and `save` stores it.
@@ -118,7 +113,7 @@ class Deployment:
 
         That holds with at least the chance ``confidence``. A tie needs infinitely many.
         """
-        check_number("confidence", confidence, 0, 1, open_low=True, open_high=True)
+        check_share("confidence", confidence)
         probabilities = base_of(self.classifier).predict_proba(X)
         return median_shots(top_two(probabilities)[..., None], probabilities.shape[1], confidence)
 

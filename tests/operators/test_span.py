@@ -3,7 +3,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from qiskit_alphagamma.synthesis.span import orthonormal_span
+from qiskit_alphagamma.operators.span import orthonormal_span
 from tests.oracles.random_objects import generators, pure_states
 
 

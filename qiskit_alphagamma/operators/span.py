@@ -5,7 +5,7 @@ The symbols are those of "Off the span" in docs/theory-synthesis.md.
 
 import numpy as np
 
-from ..operators.arrays import Array, chunks, dagger, one_hot
+from .arrays import Array, chunks, dagger, one_hot
 
 # One Cholesky step leaves an error of about 1e-15 over the Gram matrix's least eigenvalue.
 _WELL_CONDITIONED = 0.02

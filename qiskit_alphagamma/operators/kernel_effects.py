@@ -6,11 +6,11 @@ from functools import cached_property
 
 import numpy as np
 
-from ..operators.arrays import Array, intensities, product, real_dot
-from ..operators.dense import DenseEffects
-from ..operators.effects import Effects, Pullback, Spectrum
-from ..operators.low_rank import LowRankEffects
-from ..synthesis.span import orthonormal_span
+from .arrays import Array, intensities, product, real_dot
+from .dense import DenseEffects
+from .effects import Effects, Pullback, Spectrum
+from .low_rank import LowRankEffects
+from .span import orthonormal_span
 
 
 class KernelEffects(Effects):
