@@ -191,7 +191,7 @@ def _decide(
     around, proved = prover.neighbourhoods(inputs, threat), np.zeros(len(inputs), bool)
     goal = np.minimum(threat.budget, around.full_budgets())
     attack = partial(search, steps=STEPS, restarts=RESTARTS, rng=rng)
-    points = attack(model, threat, inputs, Goal(labels, False))
+    points = attack(model, threat, inputs, Goal(labels, False)).points
     rows = np.flatnonzero(~nearest.offer(samples, points, goal))
     advance(len(inputs) - len(rows))
     claims = Claims(

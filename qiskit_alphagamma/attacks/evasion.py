@@ -15,7 +15,7 @@ from ..inputs import sample_shape
 from ..operators.arrays import Array
 from ..operators.limits import require_memory
 from .projection import project
-from .search import Goal, search, steepest_direction
+from .search import DECISIVE_LEAD, Found, Goal, search, steepest_direction
 
 #: The default effort of `pgd`.
 STEPS, RESTARTS = 100, 30
@@ -73,7 +73,12 @@ class _Attack:
 
     def result(self, points: Array) -> AttackResult:
         """Evaluate `points` (budgets, N, features)."""
-        probabilities = [self.scorer.probabilities(rows) for rows in points]
+        probabilities = [self.scorer.probabilities(points[0])]
+        for before, rows in pairwise(points):
+            # A point that is kept from one budget to the next is evaluated once.
+            probabilities.append(probabilities[-1].copy())
+            if (moved := (rows != before).any(axis=1)).any():
+                probabilities[-1][moved] = self.scorer.probabilities(rows[moved])
         success = np.array([self.goal.is_met(p) for p in probabilities])
         accuracy = np.array([np.mean(~self._untargeted.is_met(p)) for p in probabilities])
         points = points.reshape(*points.shape[:2], *self._shape)
@@ -162,18 +167,28 @@ def pgd(
     scorer, inputs, goal = attack.scorer, attack.inputs, attack.goal
     points, order = np.empty((len(attack.budgets), *inputs.shape)), np.argsort(attack.budgets)
 
-    def run(index: int, rows: Array | slice, restarts: int, known: Array | None) -> Array:
-        arguments = scorer, attack.threat.at(attack.budgets[index])[rows], inputs[rows], goal[rows]
-        return search(*arguments, steps=steps, restarts=restarts, rng=rng, known=known)
+    leads = np.empty(points.shape[:2])
 
-    known = None
+    def improve(index: int, rows: Array, restarts: int) -> None:
+        if len(rows := rows[leads[index, rows] <= DECISIVE_LEAD]) and attack.budgets[index]:
+            threat, known = attack.threat.at(attack.budgets[index]), points[index, rows]
+            points[index, rows], leads[index, rows] = search(
+                scorer,
+                threat[rows],
+                inputs[rows],
+                goal[rows],
+                steps=steps,
+                restarts=restarts,
+                rng=rng,
+                known=Found(known, leads[index, rows]),
+            )
+
+    best, samples = (inputs, goal.lead(scorer.probabilities(inputs))), np.arange(len(inputs))
     for i in order:
-        points[i] = known = run(i, slice(None), restarts if i == order[-1] else 0, known)
+        points[i], leads[i] = best
+        improve(i, samples, restarts if i == order[-1] else 0)
+        best = points[i], leads[i]
     # What has stood the restarts at one budget needs none at the smaller ones.
-    fallen = np.arange(len(inputs))
     for larger, i in pairwise(order[::-1] if restarts else ()):
-        fallen = fallen[goal[fallen].is_met(scorer.probabilities(points[larger, fallen]))]
-        if not len(fallen):
-            break
-        points[i, fallen] = run(i, fallen, restarts, points[i, fallen])
+        improve(i, samples := samples[goal.is_met_at(leads[larger, samples])], restarts)
     return attack.result(points)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -23,6 +24,8 @@ _GROWTH = 1.2
 # A step that gains this share of what the whole budget could is near an optimum.
 _CREEPING = 0.01
 _MAX_RIVALS = 10
+#: A search that stops early does so past this lead of the attacker's side.
+DECISIVE_LEAD = 2 * TIE_TOLERANCE
 # The runs of one round hold this many features at most.
 _ROUND_ENTRIES = 2**18
 
@@ -42,8 +45,10 @@ class Goal:
         return leads(probabilities, self.classes) * (1 if self.targeted else -1)
 
     def is_met(self, probabilities: Array) -> Array:
+        return self.is_met_at(self.lead(probabilities))
+
+    def is_met_at(self, lead: Array) -> Array:
         """A tie breaks a label, but does not reach a target."""
-        lead = self.lead(probabilities)
         return lead > TIE_TOLERANCE if self.targeted else lead >= -TIE_TOLERANCE
 
     def cotangent(self, rivals: Array) -> Array:
@@ -56,6 +61,13 @@ class Goal:
         """The other classes (N, K − 1), the most likely first."""
         others = np.where(one_hot(self.classes, probabilities.shape[1]), np.inf, -probabilities)
         return np.argsort(others, axis=1)[:, :-1]
+
+
+class Found(NamedTuple):
+    """The best `points` of a search, and the `Goal.lead` at each."""
+
+    points: Array
+    lead: Array
 
 
 def steepest_direction(
@@ -156,27 +168,23 @@ def search(
     steps: int,
     restarts: int,
     rng: np.random.Generator,
-    known: Array | None = None,
+    known: Found | None = None,
     stop_early: bool = True,
-) -> Array:
-    """The best point found that `threat` allows for each input, no worse than FGSM's or `known`.
+) -> Found:
+    """The best point found that `threat` allows for each input, no worse than FGSM's.
 
+    It goes on from what is `known`, if given, and else from the inputs themselves.
     Runs go in rounds of growing size, each on the samples that are still standing. Without
     `stop_early` they all are, and the search is for the worst point and not the first that will do.
     """
-    enough = 2 * TIE_TOLERANCE if stop_early else np.inf
+    enough = DECISIVE_LEAD if stop_early else np.inf
     sure = enough + scorer.sampling_error
     clean, steepest = steepest_direction(scorer, threat, inputs, goal, rng)
-    if scorer.sampling_error:
-        clean = scorer.probabilities(inputs)
-    best, best_lead = inputs.copy(), goal.lead(clean)
+    if known is None:
+        exact = scorer.probabilities(inputs) if scorer.sampling_error else clean
+        known = Found(inputs, goal.lead(exact))
+    best, best_lead = known.points.copy(), known.lead.copy()
 
-    def keep(rows: Array, points: Array, lead: Array) -> None:
-        better = lead > best_lead[rows]
-        best[rows[better]], best_lead[rows[better]] = points[better], lead[better]
-
-    if known is not None:
-        keep(np.arange(len(inputs)), known, goal.lead(scorer.probabilities(known)))
     # With more than two classes, the nearest boundary need not be that of the runner-up.
     ranked = goal.ranked_rivals(clean)[:, : 1 if goal.targeted else _MAX_RIVALS]
     done, total = 0, ranked.shape[1] + restarts
@@ -200,9 +208,10 @@ def search(
         points, lead = points[chosen], lead[chosen]
         if scorer.sampling_error:
             lead = goal[rows].lead(scorer.probabilities(points))
-        keep(rows, points, lead)
+        better = lead > best_lead[rows]
+        best[rows[better]], best_lead[rows[better]] = points[better], lead[better]
         done += size
-    return best
+    return Found(best, best_lead)
 
 
 def _ranks(runs: Array, count: int) -> Array:

@@ -121,7 +121,7 @@ def train(
             attacker, goal = threat[batch], Goal(labels[batch], targeted=False)
             points = search(
                 model, attacker, points, goal, steps=steps, restarts=0, rng=rng, stop_early=False
-            )
+            ).points
         if smoothing:
             points = smoothing.training_copies(points, _NOISY_COPIES, rng)
             wanted = wanted.repeat(_NOISY_COPIES, axis=0) / _NOISY_COPIES

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from ..attacks.evasion import RESTARTS, STEPS
-from ..attacks.search import Goal, search
+from ..attacks.search import Found, Goal, search
 from ..certificates.certify import certify
 from ..classifiers.base import Classifier, label_indices, scorer_of
 from ..execution.deployment.deployment import Deployment
@@ -74,9 +74,9 @@ def outcomes(clf: Classifier, task: Task) -> tuple[Array, Array]:
     if isinstance(clf, SmoothedClassifier):
         clf, effort = replace(clf, draws=min(clf.draws, _SMOOTHED_DRAWS)), _SMOOTHED_ATTACK
     scorer, goal, rng = scorer_of(clf), _goal(clf, task), np.random.default_rng(task.seed)
-    points = search(scorer, task.threat, task.inputs, goal, rng=rng, **effort)
-    clean, attacked = (~goal.is_met(scorer.probabilities(rows)) for rows in (task.inputs, points))
-    return clean, attacked
+    clean = Found(task.inputs, goal.lead(scorer.probabilities(task.inputs)))
+    attacked = search(scorer, task.threat, task.inputs, goal, rng=rng, known=clean, **effort)
+    return ~goal.is_met_at(clean.lead), ~goal.is_met_at(attacked.lead)
 
 
 def device_outcomes(deployment: Deployment, task: Task, shots: int) -> tuple[Array, Array]:
@@ -92,12 +92,13 @@ def device_outcomes(deployment: Deployment, task: Task, shots: int) -> tuple[Arr
         rng=np.random.default_rng(task.seed),
     )
     # Density matrices are slow, so the search runs without them and is only finished with them.
-    points = worst(noisy, known=worst(ideal, **_FULL_ATTACK), **_FINISHING_ATTACK)
-    clean, attacked = (
-        _majority_chance(noisy.probabilities(rows), goal.classes, shots)
-        for rows in (task.inputs, points)
+    clean, hint = noisy.probabilities(task.inputs), worst(ideal, **_FULL_ATTACK).points
+    lead, hinted = goal.lead(clean), goal.lead(noisy.probabilities(hint))
+    known = Found(np.where((hinted > lead)[:, None], hint, task.inputs), np.maximum(lead, hinted))
+    attacked = noisy.probabilities(worst(noisy, known=known, **_FINISHING_ATTACK).points)
+    return _majority_chance(clean, goal.classes, shots), _majority_chance(
+        attacked, goal.classes, shots
     )
-    return clean, attacked
 
 
 def _goal(clf: Classifier, task: Task) -> Goal:
