@@ -36,6 +36,10 @@ class Origin:
     encoding: Encoding | None = None
     #: The device's gates, where they took the place of the encoding's.
     gates: QuantumCircuit | None = None
+    #: The deployment that ran, if any. Its model of the device may stand for `classifier`.
+    deployment: Any = None
+    #: False where the shots behind one row are seen to share their random numbers.
+    is_independent: bool = True
 
     @cached_property
     def model(self) -> Model:

@@ -177,6 +177,7 @@ def audit(
     return AuditReport(
         defences={result.name: result for result in results},
         recommended=recommended,
+        unjudged=tuple(lineup.unjudged),
         budget=headline,
         budgets=frozen(budgets),
         metric=metric,

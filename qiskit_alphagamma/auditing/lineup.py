@@ -62,10 +62,15 @@ class Row:
     subject: Classifier
     #: Its name among the audit's own rows; None for one of the user's.
     recipe: str | None
-    #: Whether it must give every input the label that the unchanged classifier gives.
-    is_like_unchanged: bool = False
+    #: Whether it is the unchanged classifier with noise that shrinks all leads alike.
+    only_shrinks_leads: bool = False
     #: On a device.
     two_qubit_gates: int | None = None
+
+    @property
+    def is_like_unchanged(self) -> bool:
+        """Whether it must give the unchanged row's labels. On a device it may run other gates."""
+        return self.only_shrinks_leads and self.subject is self.clf
 
 
 def named_noise(noise: Any) -> dict[str, Any]:
@@ -150,6 +155,8 @@ class Lineup:
     backend: Any
     rows: list[Row] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
+    #: The rows that `recommend` could not judge.
+    unjudged: list[str] = field(default_factory=list)
 
     def fit(self, name: str, fatal: tuple[type[Exception], ...] = ()) -> None:
         """Add one of the audit's own rows. The paper's channel raises the `fatal` errors."""
@@ -174,33 +181,36 @@ class Lineup:
         if self.backend is not None and row.recipe != LOGISTIC:
             placed = deployed(row.recipe, row.clf, self.backend)
             row = replace(row, subject=placed.classifier, two_qubit_gates=placed.two_qubit_gates)
-        elif is_noise:
-            row = replace(row, is_like_unchanged=only_shrinks_leads(row.clf, self.clf))
+        if is_noise:
+            row = replace(row, only_shrinks_leads=only_shrinks_leads(row.clf, self.clf))
         self.rows.append(row)
 
     def recommend(self, advance: Callable[[], object]) -> str:
         """The row that `defend` would pick, on validation samples of the fitting part."""
         task, clf = self.task, self.clf
         indices = label_indices(clf, task.labels, len(task.labels))
+        recipes: dict[str, Recipe] = {
+            row.name: partial(self._refitted, row) for row in self.rows if self._competes(row)
+        }
         try:
             if missing := np.delete(clf.classes, indices).tolist():
                 raise ValueError(f"The fitting part has no sample of the classes {missing}.")
             parts = folds(indices, np.random.default_rng(task.seed))
         except ValueError as error:
             self.notes.append(f"No defence could be validated, so none is recommended. {error}")
+            self.unjudged += [name for name in recipes if name != UNCHANGED]
             return UNCHANGED
-        recipes: dict[str, Recipe] = {
-            row.name: partial(self._refitted, row) for row in self.rows if self._competes(row)
-        }
         contest = Contest(clf, task, parts, MAX_CLEAN_LOSS, self.backend, DEVICE_SHOTS, recipes)
         for name in recipes:
             contest.enter(name)
             advance()
+        self.unjudged += contest.excluded
+        self.notes += [f"Not judged: {name}. {why}" for name, why in contest.excluded.items()]
         return contest.winner()[0]
 
     def _competes(self, row: Row) -> bool:
         is_for_states = row.recipe == MARGIN and self.task.threat is not None
-        return not (row.is_like_unchanged or row.recipe == LOGISTIC or is_for_states)
+        return not (row.only_shrinks_leads or row.recipe == LOGISTIC or is_for_states)
 
     def _refitted(self, row: Row, clf: Any, task: Task) -> Classifier:
         """`row` fitted to `task`. The user's own rows stay as they are."""

@@ -19,6 +19,7 @@ from ..statistics import clopper_pearson_lower, clopper_pearson_upper
 from .certify import METRICS, require_metric
 from .features.bisection import largest_budget
 from .features.provers import prover_for
+from .provenance import require_source
 from .result import CountsCertificate
 from .smoothing import noise_width, vote_radius
 from .tabulation import check_counts
@@ -73,13 +74,20 @@ def certify_counts(
         The radii, and where the counts made it abstain.
 
     Raises:
-        ValueError: If the counts are not whole numbers, or ``classifier`` cannot have given them.
+        ValueError: If the counts are not whole numbers, are seen not to be independent, or
+            ``classifier`` cannot have given them.
     """
     check_option("metric", metric, METRICS)
     risk = 1 - check_share("confidence", confidence)
     classifier, origin = as_classifier(classifier), origin_of(counts)
     if classifier is None and noise_acted:
         raise ValueError("noise_acted=True speaks of a classifier's noise. Pass classifier= too.")
+    if origin is not None and not origin.is_independent:
+        raise ValueError(
+            "The sampler gave every parameter set the same random numbers, or sorted its shots, "
+            "so those behind counts are not independent. StatevectorSampler does the first with an "
+            "integer seed: run again with seed=numpy.random.default_rng(0), or with none."
+        )
     voters = _voters(classifier, origin, metric, noise_acted)
     model = None if classifier is None or voters else model_of(classifier)
     table = check_counts(counts, None if classifier is None else len(classifier.classes))
@@ -90,10 +98,13 @@ def certify_counts(
             f"metric={metric!r} depends on the encoding and the features. Pass classifier= and X=, "
             'or use metric="trace" or "infidelity".'
         )
+    if origin is not None and classifier is not None:
+        require_source(origin, classifier, X)
     alpha = 1.0
     if model is not None:
         require_metric(model, metric, "certify_counts")
-        if noise_acted:
+        # Of an exact run, all is known, and nobody need vouch for it.
+        if noise_acted and not (origin and origin.measurements is None):
             alpha = _consistent_alpha(model, table)
         elif origin is not None:
             alpha = _known_alpha(origin)

@@ -63,6 +63,11 @@ class AttachedNoise:
         return not isinstance(self.noise, NoiseModel | ReadoutError)
 
     @property
+    def is_fitted(self) -> bool:
+        """Whether it was made for this classifier, and so takes part in its decision."""
+        return isinstance(self.noise, StagedNoise) and self.noise.register_size is not None
+
+    @property
     def placements(self) -> list[Qubits]:
         """The qubits of each application: one-qubit noise acts on each qubit."""
         return [(q,) for q in self.qubits] if _width(self.noise) == 1 else [self.qubits]

@@ -47,6 +47,8 @@ class Contest:
     _tallies: dict[str, Tally] = field(default_factory=dict)
     #: Why each candidate that is out was dropped.
     _notes: dict[str, str] = field(default_factory=dict)
+    #: The reason for each of those that could not be judged at all.
+    excluded: dict[str, str] = field(default_factory=dict)
     _two_qubit_gates: dict[str, int] = field(default_factory=dict)
 
     def enter(self, name: str) -> None:
@@ -67,7 +69,7 @@ class Contest:
             # A device may refuse the classifier, and still run one of its defences.
             if name == UNCHANGED and self.backend is None:
                 raise
-            self._notes[name] = f"Does not apply: {error}"
+            self._notes[name], self.excluded[name] = f"Does not apply: {error}", str(error)
 
     def _fit(
         self, name: str, task: Task
@@ -110,7 +112,8 @@ class Contest:
                 change, error = gain(
                     self._tallies[name].attacked, self._tallies[UNCHANGED].attacked
                 )
-                if change <= _AHEAD * error:
+                # The luck of shots makes gains of a fraction of a sample, with next to no error.
+                if change <= max(_AHEAD * error, 0.5 / len(self._tallies[name].attacked)):
                     self._notes[name] = f"Within a standard error of {UNCHANGED!r}."
                     continue
             try:

@@ -101,6 +101,10 @@ class Encoding(ABC):
         """The value of each of `features`, for each of the checked `inputs`."""
         return inputs
 
+    def constants(self) -> list[Array]:
+        """Numbers that tell apart encodings with one `circuit` and other `circuit_features`."""
+        return []
+
     def restriction(self, qubits: Qubits) -> tuple[Qubits, Encoding]:
         """Some qubits, `qubits` among them, and an encoding on those alone.
 

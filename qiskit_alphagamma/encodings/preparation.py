@@ -78,6 +78,9 @@ class PreparedEncoding(Encoding):
     def circuit_features(self, inputs: Array) -> Array:
         return np.hstack([2 * _walsh(_swapped(angles)) for _, angles in self._tree(inputs)[::-1]])
 
+    def constants(self) -> list[Array]:
+        return [self.slots]
+
     def load(self, inputs: Array, weights: Array) -> Array:
         return self.gates.load(self.circuit_features(inputs), weights)
 

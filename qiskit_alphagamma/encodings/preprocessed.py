@@ -50,6 +50,14 @@ class PreprocessedEncoding(Encoding):
     def circuit_features(self, inputs: Array) -> Array:
         return self.inner.circuit_features(self.preprocessing.apply(inputs))
 
+    def constants(self) -> list[Array]:
+        constants = self.inner.constants()
+        for step in self.preprocessing.steps:
+            # One generic image tells a matrix apart, in whichever form it is held.
+            image = step.matrix @ np.sqrt(np.pi + np.arange(step.matrix.shape[1]))
+            constants.append(np.array([image, step.offset, step.low, step.high]))
+        return constants
+
     def check(self, X: Any) -> Array:
         inputs = super().check(X)
         try:

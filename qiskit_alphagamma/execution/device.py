@@ -72,7 +72,10 @@ class Device:
                 for operation, wires in operations(gates, self._physical)
             )
         ):
-            device = QuantumCircuit(self.target.num_qubits, gates.num_clbits)
+            # As the transpiler does, a simulator that couples all its wires gets no idle ones.
+            is_coupled = self.target.build_coupling_map() is not None
+            width = self.target.num_qubits if is_coupled else max(self._physical) + 1
+            device = QuantumCircuit(width, gates.num_clbits)
             return device.compose(gates, self._physical)
         transpiled = self._transpiler.run(gates)
         transpiled.global_phase = 0

@@ -5,8 +5,10 @@ import re
 import numpy as np
 import pytest
 from matplotlib.figure import Figure
-from qiskit import transpile
+from qiskit import QuantumCircuit, transpile
+from qiskit.circuit import ParameterVector
 from qiskit.providers.fake_provider import GenericBackendV2
+from qiskit_ibm_runtime.fake_provider import FakeManilaV2
 from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
@@ -92,6 +94,34 @@ def test_on_a_device_the_figures_are_those_of_what_runs():
         assert result.shot_accuracy == pytest.approx(right.mean(), abs=1e-12)
         assert result.two_qubit_gates == placed.two_qubit_gates
     assert backend.name in report.verdict["The threat"]
+
+
+def two_turns(factor, *, entangled=False):
+    encoding = QuantumCircuit(2)
+    for qubit, feature in enumerate(ParameterVector("x", 2)):
+        encoding.ry(factor * feature, qubit)
+    if entangled:
+        encoding.cx(0, 1)
+    return ag.QuantumClassifier(encoding)
+
+
+def audit_on_a_device(clf, **options):
+    X = np.random.default_rng(0).uniform(0.2, 2.9, (60, 2))
+    data = X, 1 * (X[:, 0] > np.pi / 2)
+    return ag.audit(clf, *data, held_out=data, budget=0.2, backend=FakeManilaV2(), **options)
+
+
+def test_the_verdict_names_a_better_row_that_could_not_compete():
+    better = {"better": two_turns(1, entangled=True)}
+    report = audit_on_a_device(two_turns(2.5), rows=[], defences=better)
+    assert report.defences["better"].correct.mean() > report.defences["unchanged"].correct.mean()
+    assert (report.recommended, report.unjudged) == ("unchanged", ("better",))
+    assert "“better”" in report.verdict["What to use"]
+    assert any("better" in note and "two-qubit gates" in note for note in report.notes)
+
+
+def test_the_luck_of_shots_does_not_recommend_depolarizing_noise():
+    assert audit_on_a_device(two_turns(1), rows=["depolarizing"]).recommended == "unchanged"
 
 
 def test_examples_are_drawn_as_images_and_really_fool_the_model(rng):

@@ -2,6 +2,7 @@ import pickle
 
 import numpy as np
 import pytest
+from qiskit.circuit.library import real_amplitudes
 from qiskit.primitives import BitArray
 from qiskit_aer import AerSimulator
 from qiskit_aer.noise import depolarizing_error
@@ -176,6 +177,32 @@ def test_only_untouched_rows_of_sample_keep_the_credit_for_its_noise(iris):
         np.testing.assert_allclose(radius(other), plain)
     counts[0] += 1
     np.testing.assert_allclose(radius(counts)[1:], plain[1:])
+
+
+def test_no_word_of_the_caller_outweighs_an_exact_run():
+    clf, X = ag.QuantumClassifier(ag.angle_encoding(1)), [[1.3]]
+    counts = ag.sample(clf, X, shots=100_000, seed=0)
+    noisy = clf.with_noise(ag.DepolarizingChannel(0.5, 1))
+    proof = ag.certify_counts(counts, metric="linf", classifier=noisy, X=X, noise_acted=True)
+    assert 0.2 < proof.radius[0] < np.pi / 2 - 1.3
+
+
+@pytest.mark.parametrize("encoding", [ag.angle_encoding(1), None], ids=["features", "states"])
+def test_counts_of_another_classifier_are_refused_without_their_inputs(encoding):
+    def build(angle, classes):
+        return ag.QuantumClassifier(encoding, real_amplitudes(1, reps=0), [angle], classes=classes)
+
+    counts = ag.sample(
+        build(0.2, ["no", "yes"]), [[1]] if encoding else [[1, 0]], shots=500, seed=0
+    )
+    proof = ag.certify_counts(counts, metric="trace", classifier=build(0.2, ["no", "yes"]))
+    assert proof.predicted.tolist() == ["no"]
+    for other, cause in (
+        (build(0.2, ["yes", "no"]), "classes"),
+        (build(2, ["no", "yes"]), "weights"),
+    ):
+        with pytest.raises(ValueError, match=f"another classifier.*{cause}"):
+            ag.certify_counts(counts, metric="trace", classifier=other)
 
 
 def test_features_that_were_not_run_are_refused(iris):

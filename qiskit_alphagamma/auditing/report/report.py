@@ -31,6 +31,7 @@ class AuditReport:
     Attributes:
         defences: The :class:`DefenceResult` of each defence, by name.
         recommended: The name of the defence to use.
+        unjudged: The rows that could not compete for that; ``notes`` says why.
         budget: The headline budget, which the verdict is about.
         budgets: The budgets measured, from 0 up.
         metric: Their unit, and that of the radii.
@@ -47,6 +48,7 @@ class AuditReport:
 
     defences: dict[str, DefenceResult]
     recommended: str
+    unjudged: tuple[str, ...]
     budget: float
     budgets: Array
     metric: str

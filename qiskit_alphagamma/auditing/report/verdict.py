@@ -51,14 +51,18 @@ def verdict(report: AuditReport) -> dict[str, str]:
         "Your model": f"It is right on {before.correct.mean():.1%} of {len(report.labels)} "
         f"held-out samples. {_under_attack(report, before)}",
     }
+    unjudged = ", ".join(f"“{name}”" for name in report.unjudged)
+    caveat = unjudged and f" Not judged, for reasons in the notes: {unjudged}."
     if after is before:
         return paragraphs | {
-            "What to use": f"Keep it “{UNCHANGED}”. On the fitting data, no defence was clearly "
-            "better without costing clean accuracy.",
+            "What to use": f"Keep it “{UNCHANGED}”. On the fitting data, no defence "
+            f"{unjudged and 'that was judged '}was clearly better without costing clean "
+            f"accuracy.{caveat}",
             "What it costs": _costs(report, before, before),
         }
     return paragraphs | {
-        "What to use": f"“{after.name}”: {after.description}. It was picked on the fitting data.",
+        "What to use": f"“{after.name}”: {after.description}. It was picked on the fitting "
+        f"data.{caveat}",
         "What it gains": f"{_under_attack(report, after)} {_gain(report, after, before)}",
         "What it costs": _costs(report, after, before),
     }

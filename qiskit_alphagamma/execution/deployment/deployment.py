@@ -23,11 +23,13 @@ from ...smoothing.smoothed import SmoothedClassifier, base_of
 from ...statistics import median_shots, top_two
 from ..device import Device
 from .device_model import device_model
-from .placement import REGISTER, Placement, digest, place_on
+from .independence import shares_random_numbers
+from .placement import REGISTER, Placement, place_on, relative_digest
 from .schedule import (
     MAX_EXECUTIONS,
     Schedule,
     from_text,
+    outcomes_of,
     require_runnable,
     to_text,
     too_many_for_one_input,
@@ -192,7 +194,7 @@ class Deployment:
     def _fingerprint(self) -> str:
         source, fingerprint = self.source, self._placement.fingerprint
         if isinstance(source, SmoothedClassifier):
-            fingerprint += digest([source.sigma * source.scale, *source.bounds])
+            fingerprint += relative_digest([source.sigma * source.scale, *source.bounds])
         return fingerprint
 
     def counts(self, result: Any, *, seed: int | None = None) -> Array:
@@ -210,28 +212,31 @@ class Deployment:
             ValueError: For a result of other circuits, and for jobs that are missing.
         """
         generator, tables = _generator(seed, _CLASSES), self._placement.effects.tables
-        counts, checksums = [], []
-        for record, packed in self._read(result):
+        counts, checksums, origin = [], [], self._origin
+        for record, outcomes in self._read(result):
             schedule = Schedule(
                 from_text(record["shots"]).reshape(-1, len(tables)), record["block"]
             )
-            if packed.shape[0] != schedule.blocks.sum() or packed.shape[1] < schedule.block:
+            if len(outcomes) != schedule.blocks.sum() or outcomes.shape[1] < schedule.block:
                 raise ValueError(
-                    f"result has {packed.shape[0]} parameter sets of {packed.shape[1]} shots, but "
+                    f"result has {len(outcomes)} parameter sets of {outcomes.shape[1]} shots, but "
                     f"{schedule.blocks.sum()} of {schedule.block} were asked for. Run the pubs "
                     "as they are."
                 )
             checksums.append(from_text(record["inputs"]))
-            table = schedule.counts(packed, tables, generator)
+            # Only the sets of one input need to be independent of each other.
+            if len(outcomes) > len(checksums[-1]) and shares_random_numbers(outcomes):
+                origin = replace(origin, is_independent=False)
+            table = schedule.counts(outcomes, tables, generator)
             if isinstance(self.source, SmoothedClassifier):
                 # A tie among a draw's shots is broken at random.
                 votes = one_hot((table + generator.random(table.shape)).argmax(1), table.shape[1])
                 table = votes.reshape(len(checksums[-1]), -1, table.shape[1]).sum(axis=1)
             counts.append(table)
-        return with_origin(np.concatenate(counts), self._origin, np.concatenate(checksums))
+        return with_origin(np.concatenate(counts), origin, np.concatenate(checksums))
 
     def _read(self, result: Any) -> list[tuple[dict[str, Any], Array]]:
-        """Each pub's record and its bytes (blocks, shots, bytes)."""
+        """Each pub's record and its outcomes (blocks, shots)."""
         found, expected = [], None
         for each in _pub_results(result):
             record = (each.metadata.get("circuit_metadata") or {}).get(JOB_KEY)
@@ -245,8 +250,7 @@ class Deployment:
                 raise ValueError(_INCOMPLETE)
             following = record["job"] + 1
             expected = (record["batch"], following) if following < record["jobs"] else None
-            array = each.data[REGISTER].array
-            found.append((record, array.reshape(-1, *array.shape[-2:])))
+            found.append((record, outcomes_of(each.data[REGISTER].array)))
         if expected or not found:
             raise ValueError(_INCOMPLETE)
         return found
@@ -257,7 +261,13 @@ class Deployment:
         placement = self._placement
         tables = map(DiagonalEffects, placement.effects.tables)
         measurements = tuple(zip(placement.effects.shares.tolist(), tables, strict=True))
-        return Origin(self.source, measurements, placement.encoding, placement.read_gates())
+        return Origin(
+            self.source,
+            measurements,
+            placement.encoding,
+            placement.read_gates(),
+            self,
+        )
 
     def __repr__(self) -> str:
         placement = self._placement

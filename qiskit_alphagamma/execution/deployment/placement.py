@@ -17,6 +17,7 @@ from ...encodings.encoding import Encoding
 from ...operators.arrays import Array, Qubits
 from ...operators.product import ProductEffects
 from ...operators.registers import positions
+from ...simulation.binding import bound_values
 from ...simulation.device_noise import DeviceNoise
 from ...simulation.flattening import Leaf, is_channel, operations, to_circuit
 from ..device import Device
@@ -89,30 +90,37 @@ class Placement:
     def fingerprint(self) -> str:
         """The same, in any process, for the same gates and tables."""
         parameters = (*self.encoding.features, *self.turn_params)
-        probe = dict(zip(parameters, _probe(len(parameters)), strict=True))
+        index = {parameter: place for place, parameter in enumerate(parameters)}
+        # The second shows the small factors on features that come in large units.
+        probes = np.outer([1, 1e6], 0.25 + np.sin(np.arange(len(index))) ** 2 / 2)
         # Gates on different wires commute, and may be listed in any order.
         histories: list[list[object]] = [[] for _ in range(self.num_wires)]
         for operation, wires in operations(self.circuit):
             values = [
-                value.bind_all(probe) if isinstance(value, ParameterExpression) else value
-                for value in operation.params
+                relative_digest(bound_values(v, index, probes))
+                if isinstance(v, ParameterExpression)
+                else _digest(v)
+                for v in operation.params
             ]
             for wire in wires:
-                histories[wire].append((operation.name, wires, [*map(digest, values)]))
-        preprocessed = self.encoding.circuit_features(_probe(self.encoding.num_features or 0)[None])
+                histories[wire].append((operation.name, wires, values))
         read = [self.wires[qubit] for qubit in self.measured]
-        arrays = self.turn_values, self.effects.shares, self.effects.tables, preprocessed
-        return hashlib.sha256(repr((histories, read, *map(digest, arrays))).encode()).hexdigest()
+        arrays = self.turn_values, self.effects.shares, self.effects.tables
+        digests = *map(_digest, arrays), *map(relative_digest, self.encoding.constants())
+        return hashlib.sha256(repr((histories, read, *digests)).encode()).hexdigest()
 
 
-def _probe(count: int) -> Array:
-    return 0.25 + np.sin(np.arange(count)) ** 2 / 2
-
-
-def digest(values: Array) -> str:
+def _digest(values: Array) -> str:
     """A name for some numbers, which rounding error does not change."""
     parts = np.array([np.real(values), np.imag(values)], float)
     return hashlib.sha256((parts.round(7) + 0.0).tobytes()).hexdigest()
+
+
+def relative_digest(values: Array) -> str:
+    """`_digest` for numbers in the units of the features, which may be of any size."""
+    # The factor moves round numbers off the powers of two, where an exponent changes.
+    fractions, exponents = np.frexp(np.pi * np.nan_to_num(values, posinf=1e300, neginf=-1e300))
+    return _digest(np.array([fractions, exponents]))
 
 
 def place_on(device: Device, clf: QuantumClassifier) -> Placement:

@@ -85,18 +85,23 @@ class Schedule:
             starts.append(stop)
         return [*map(slice, starts, starts[1:])]
 
-    def counts(self, packed: Array, tables: Array, generator: np.random.Generator) -> Array:
-        """Class counts (R, K) from a ``BitArray``'s bytes (blocks, shots, bytes), highest first."""
+    def counts(self, outcomes: Array, tables: Array, generator: np.random.Generator) -> Array:
+        """Class counts (R, K) from the measured integers (blocks, shots)."""
         rows, bases, used = self.layout()
         thresholds = tables.cumsum(axis=1)[:, :-1].swapaxes(1, 2)
         counts = np.zeros((len(self.wanted), tables.shape[1]), int)
         for part in chunks(len(rows), self.block * tables.shape[1]):
-            outcomes = packed[part, : self.block] @ 256 ** np.arange(packed.shape[2])[::-1]
             blocks, shots = np.nonzero(np.arange(self.block) < used[part, None])
-            chances = thresholds[bases[part][blocks], outcomes[blocks, shots]]
+            chances = thresholds[bases[part][blocks], outcomes[part][blocks, shots]]
             classes = (generator.random((len(chances), 1)) >= chances).sum(axis=1)
             np.add.at(counts, (rows[part][blocks], classes), 1)
         return counts
+
+
+def outcomes_of(packed: Array) -> Array:
+    """A ``BitArray``'s bytes (…, shots, bytes), highest first, as integers (blocks, shots)."""
+    values = 256 ** np.arange(packed.shape[-1], dtype=np.uint32)[::-1]
+    return (packed @ values).reshape(-1, packed.shape[-2])
 
 
 def too_many_for_one_input(executions: int) -> ValueError:

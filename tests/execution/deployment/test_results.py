@@ -8,11 +8,13 @@ import sys
 import numpy as np
 import pytest
 from qiskit import QuantumCircuit
+from qiskit.circuit import Parameter
 from qiskit.primitives import BitArray, DataBin, PrimitiveResult, SamplerPubResult
 from qiskit.primitives import StatevectorSampler as Ideal
+from qiskit_aer import AerSimulator
 from qiskit_ibm_runtime.fake_provider import FakeManilaV2
 from scipy.stats import binom, norm
-from sklearn.preprocessing import StandardScaler
+from sklearn.preprocessing import MinMaxScaler, StandardScaler
 
 import qiskit_alphagamma as ag
 from tests.execution.deployment.cases import QUIET, run, three_classes, with_bases, with_fitted
@@ -94,6 +96,87 @@ def test_a_result_of_other_circuits_is_refused(rng):
         deployment.counts({"00": 3})
     with pytest.raises(ValueError, match=r"deployment\.counts"):
         ag.certify_counts(all_zeros(pubs), metric="trace")
+
+
+def one_turn(factor=1.0):
+    encoding = QuantumCircuit(1)
+    encoding.ry(factor * Parameter("x"), 0)
+    return ag.QuantumClassifier(encoding)
+
+
+@pytest.mark.parametrize(
+    "build",
+    [
+        lambda k: one_turn().with_preprocessing(MinMaxScaler(clip=True).fit([[10], [20 * k]])),
+        lambda k: one_turn().with_preprocessing(StandardScaler().fit([[-1e9 * k], [1e9 * k]])),
+        lambda k: one_turn(1e-9 * k),
+        lambda k: ag.smooth(one_turn(), 1e-9 * k, draws=2),
+    ],
+    ids=["clipped", "large units", "small angle", "small sigma"],
+)
+def test_a_result_is_refused_whatever_the_range_of_the_features(build):
+    result = all_zeros(ag.deploy(build(1), MANILA).pubs([[19.0]], shots=20))
+    assert ag.deploy(build(1), MANILA).counts(result).argmax() == 0
+    with pytest.raises(ValueError, match="other circuits"):
+        ag.deploy(build(2), MANILA).counts(result)
+
+
+@pytest.mark.parametrize("shots", [9, 31])
+def test_votes_that_share_their_random_numbers_are_not_certified(shots):
+    smoothed, X = ag.smooth(one_turn(), 0.1), [[np.pi / 2 - 0.02]]
+    deployment = ag.deploy(smoothed, AerSimulator())
+    assert deployment.circuit.num_qubits == 1
+    pubs = deployment.pubs(X, shots=shots, draws=100, seed=0)
+
+    def radius(seed):
+        votes = deployment.counts(Ideal(seed=seed).run(pubs).result(), seed=1)
+        assert votes.sum() == 100
+        return ag.certify_counts(votes, metric="l2", classifier=smoothed, X=X).radius
+
+    for seed in range(4):
+        assert radius(np.random.default_rng(seed)) <= 0.02
+        with pytest.raises(ValueError, match="same random numbers"):
+            radius(seed)
+
+
+def test_shared_random_numbers_matter_only_where_an_input_has_several_parameter_sets(rng):
+    clf, X = three_classes(rng)
+    plain, bases = (ag.deploy(each, MANILA) for each in (clf, with_bases(rng, clf)))
+    alone, pooled = (
+        each.counts(Ideal(seed=0).run(each.pubs(X[:8], shots=2000, seed=0)).result(), seed=0)
+        for each in (plain, bases)
+    )
+    proof = ag.certify_counts(alone, metric="trace", classifier=clf)
+    assert (proof.predicted == clf.predict(X[:8]))[~proof.abstained].all()
+    with pytest.raises(ValueError, match="same random numbers"):
+        ag.certify_counts(pooled, metric="trace")
+
+
+def test_counts_are_certified_only_for_the_classifier_that_ran(rng, tmp_path):
+    clf, X = three_classes(rng)
+    deployment = ag.deploy(clf, MANILA)
+    counts = deployment.counts(run(MANILA, deployment.pubs(X[:3], shots=2000)), seed=0)
+    ag.save(clf, tmp_path / "copy.ag")
+
+    def radius(classifier):
+        return ag.certify_counts(counts, metric="l2", classifier=classifier, X=X[:3]).radius
+
+    assert radius(clf).any()
+    noisy = clf.with_noise(ag.DepolarizingChannel(0.01, 3))
+    for same in (ag.load(tmp_path / "copy.ag"), deployment.classifier, noisy):
+        np.testing.assert_array_equal(radius(same), radius(clf))
+    for other in (
+        clf.with_weights(clf.weights + 0.01),
+        clf.with_preprocessing(StandardScaler().fit(X)),
+        with_fitted(clf, X),
+    ):
+        with pytest.raises(ValueError, match="another classifier"):
+            radius(other)
+
+    deployment = ag.deploy(ag.smooth(clf, 0.5), MANILA)
+    counts = deployment.counts(all_zeros(deployment.pubs(X[:3], shots=20, draws=50)))
+    with pytest.raises(ValueError, match="other noise on its features"):
+        radius(ag.smooth(clf, 0.05))
 
 
 def test_jobs_stay_within_the_runtimes_limit(rng):
