@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from functools import partial
+from typing import TypeAlias
 
 import numpy as np
 
@@ -15,6 +17,10 @@ from ..operators.registers import join, split
 from ..operators.stages import push_through
 from ..operators.states import weighted_sums
 from ..simulation.stages import UnitaryStage
+
+#: Takes coefficients c to the gradient of Σ_ik c_ik p_ik in the weights, and to a call that gives
+#: it in what the classifier or its ansatz takes.
+Pullbacks: TypeAlias = Callable[[Array], tuple[Array, Callable[[], Array]]]
 
 # Encoded states are kept between epochs up to this size.
 _KEPT_BYTES = 2**29
@@ -39,57 +45,69 @@ class WeightGradient:
     ) -> Array:
         """The gradient of Σ_ik c_ik p_ik. `indices` say where the training set has `inputs`."""
         total = np.zeros(len(model.weights))
-        if self._is_contracted and (network := model.contracted):
-            for rows in network.chunks(inputs):
-                values, pull = network.linearize_weights(inputs[rows])
-                total += pull(cotangent(np.maximum(values, 0), rows))
-            return total
-        for rows in model.encoding.chunks(inputs):
-            if self._kept is None or indices is None:
-                states = model.states(inputs[rows])
-            else:
-                states = self._kept[indices[rows]]
-            total += self._through_states(model, inputs, states, cotangent, rows)
+        for rows in self.chunks(model, inputs):
+            kept = None if self._kept is None or indices is None else self._kept[indices[rows]]
+            values, pull = self.linearize(model, inputs[rows], kept)
+            total += pull(cotangent(np.maximum(values, 0), rows))[0]
         return total
 
-    def _through_states(
-        self, model: Model, inputs: Array, states: Array, cotangent: Cotangent, rows: slice
-    ) -> Array:
-        is_pure = states.ndim == 2 and not model.pre and not model.program.is_noisy
-        gradient, pulled = (self._pure if is_pure else self._mixed)(
-            model, states, lambda values: cotangent(values, rows)
-        )
-        if model.encoding.uses_weights:
-            gradient = gradient + model.encoding.weight_gradient(
-                inputs[rows], model.weights, states, pulled()
-            )
-        return gradient
+    def chunks(self, model: Model, inputs: Array) -> Iterator[slice]:
+        """Slices of `inputs` that `linearize` takes in bounded memory."""
+        return ((self._is_contracted and model.contracted) or model.encoding).chunks(inputs)
 
-    def _pure(
-        self, model: Model, states: Array, cotangent: Callable[[Array], Array]
-    ) -> tuple[Array, Callable[[], Array]]:
+    def linearize(
+        self, model: Model, inputs: Array, states: Array | None = None
+    ) -> tuple[Array, Pullbacks]:
+        """The probabilities, and their pullbacks to the weights and the features."""
+        encoding, weights = model.encoding, model.weights
+
+        def afresh(coefficients: Array) -> Array:
+            return model.gradient(inputs, lambda _, rows: coefficients[rows])[1]
+
+        if self._is_contracted and (network := model.contracted):
+            values, in_weights = network.linearize_weights(inputs)
+            return values, lambda c: (in_weights(c), partial(afresh, c))
+        states = model.states(inputs) if states is None else states
+        is_pure = states.ndim == 2 and not model.pre and not model.program.is_noisy
+        values, through_ansatz = (self._pure if is_pure else self._mixed)(model, states)
+
+        def pull(coefficients: Array) -> tuple[Array, Callable[[], Array]]:
+            gradient, in_states = through_ansatz(coefficients)
+            if encoding.uses_weights:
+                gradient = gradient + encoding.weight_gradient(inputs, weights, states, in_states())
+            if encoding.tail:
+                # These states have passed it, and the encoding's gradient starts before it.
+                return gradient, partial(afresh, coefficients)
+            return gradient, lambda: encoding.feature_gradient(inputs, weights, states, in_states())
+
+        return values, pull
+
+    def _pure(self, model: Model, states: Array) -> tuple[Array, Pullbacks]:
         stage, blocks = UnitaryStage(self._program, model.weights), split(states, self._cone)
         outputs, weight_gradient = stage.linearize(blocks.reshape(-1, blocks.shape[2]))
-        values, pull = self._on_cone.linearize(outputs)
-        coefficients = cotangent(values.reshape(*blocks.shape[:2], -1).sum(axis=1))
-        cotangents = pull(coefficients.repeat(blocks.shape[1], axis=0))
+        values, pull_outputs = self._on_cone.linearize(outputs)
 
-        def pulled() -> Array:
-            return join(stage.backward(cotangents).reshape(blocks.shape), self._cone)
+        def pull(coefficients: Array) -> tuple[Array, Callable[[], Array]]:
+            cotangents = pull_outputs(coefficients.repeat(blocks.shape[1], axis=0))
+            return (
+                weight_gradient(cotangents),
+                lambda: join(stage.backward(cotangents).reshape(blocks.shape), self._cone),
+            )
 
-        return weight_gradient(cotangents), pulled
+        return values.reshape(*blocks.shape[:2], -1).sum(axis=1), pull
 
-    def _mixed(
-        self, model: Model, states: Array, cotangent: Callable[[Array], Array]
-    ) -> tuple[Array, Callable[[], Array]]:
-        # The loss is linear in the states, so K sums of them stand in for the whole batch.
-        values, pull = measure(model.effects, states)
-        coefficients = cotangent(np.maximum(values, 0))
-        # The probabilities sum to 1, so one class needs none.
-        differences = coefficients[:, :-1] - coefficients[:, -1:]
-        operators = push_through(model.pre, weighted_sums(states, differences))
-        gradient = model.ansatz.operator_gradient(operators, self._final)
-        return gradient, lambda: pull(coefficients)
+    def _mixed(self, model: Model, states: Array) -> tuple[Array, Pullbacks]:
+        values, in_states = measure(model.effects, states)
+
+        def pull(coefficients: Array) -> tuple[Array, Callable[[], Array]]:
+            # The loss is linear in the states, so K sums of them stand in for the whole batch. The
+            # probabilities sum to 1, so one class needs none.
+            differences = coefficients[:, :-1] - coefficients[:, -1:]
+            operators = push_through(model.pre, weighted_sums(states, differences))
+            gradient = model.ansatz.operator_gradient(operators, self._final)
+            return gradient, partial(in_states, coefficients)
+
+        return values, pull
 
 
 def _kept_states(model: Model, inputs: Array) -> Array | None:

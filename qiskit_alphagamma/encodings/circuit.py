@@ -14,6 +14,7 @@ from qiskit.circuit import Parameter
 
 from ..operators.arrays import Array, Qubits, chunks
 from ..operators.effects import Effects, Pullback, measure
+from ..operators.rotated import RotatedEffects
 from ..simulation.angles import Angles, SourceGradient
 from ..simulation.device_noise import DeviceNoise
 from ..simulation.flattening import Leaf, flatten, is_block, noise_key, operations, unwrap
@@ -23,7 +24,11 @@ from ..simulation.networks.observables import Observables
 from ..simulation.program import Program
 from ..simulation.remainder import Remainder
 from ..simulation.routes import cheaper_contraction
+from ..simulation.stages import UnitaryStage
 from .encoding import ContractedEncoding, Encoding, MeasuredEncoding
+
+# Up to this width, an ansatz is quicker on its own, where it takes eight states at once.
+_MAX_APART_QUBITS = 11
 
 
 def leaves_under(circuit: QuantumCircuit, devices: Sequence[DeviceNoise]) -> list[Leaf]:
@@ -162,6 +167,19 @@ class CircuitEncoding(Encoding):
 
 class MeasuredCircuit(MeasuredEncoding):
     encoding: CircuitEncoding
+
+    def probabilities(self, inputs: Array) -> Array:
+        """With no gradient to follow, a wide state need not be written out before the ansatz."""
+        encoding, effects = self.encoding, self.effects
+        if (
+            encoding.num_qubits > _MAX_APART_QUBITS
+            and not encoding.is_noisy
+            and isinstance(effects, RotatedEffects)
+            and isinstance(ansatz := effects.unitary, UnitaryStage)
+        ):
+            sources = encoding.sources(inputs, self.weights)
+            return effects.inner.probabilities(ansatz.forward_after(encoding.program, *sources))
+        return super().probabilities(inputs)
 
     def linearize_sources(self, inputs: Array) -> tuple[Array, Pullback]:
         states = self.encoding.load(inputs, self.weights)

@@ -24,29 +24,53 @@ def as_array(tensor: torch.Tensor) -> Array:
 
 
 class _Probabilities(torch.autograd.Function):  # type: ignore[misc]
-    """The probabilities of `scorer`, which holds the values of `weight`, in double precision."""
+    """The probabilities of `scorer`, in double precision."""
 
     @staticmethod
-    def forward(ctx: Any, inputs: Any, weight: Any, scorer: Scorer, weighted: Any) -> Any:
-        ctx.scorer, ctx.weighted = scorer, weighted
+    def forward(ctx: Any, inputs: Any, scorer: Scorer) -> Any:
+        ctx.scorer, ctx.device = scorer, inputs.device
         ctx.rows = scorer.check_inputs(as_array(inputs))
-        ctx.devices = inputs.device, None if weight is None else weight.device
         return torch.from_numpy(scorer.probabilities(ctx.rows))
 
     @staticmethod
     @torch.autograd.function.once_differentiable  # type: ignore[untyped-decorator]
     def backward(ctx: Any, upstream: Any) -> Any:
-        scorer, inputs, cotangents = ctx.scorer, ctx.rows, as_array(upstream)
-        gradients: list[Any] = [None] * 4
-        if ctx.needs_input_grad[0]:
-            in_inputs = scorer.gradient(inputs, lambda _, rows: cotangents[rows])[1]
-            gradients[0] = torch.from_numpy(in_inputs).to(ctx.devices[0])
-        if ctx.needs_input_grad[1]:
-            in_weights = ctx.weighted.differentiate(
-                scorer, inputs, lambda _, rows: cotangents[rows]
-            )
-            gradients[1] = torch.from_numpy(in_weights).to(ctx.devices[1])
-        return tuple(gradients)
+        cotangents = as_array(upstream)
+        gradient = ctx.scorer.gradient(ctx.rows, lambda _, rows: cotangents[rows])[1]
+        return torch.from_numpy(gradient).to(ctx.device), None
+
+
+class _TrainedProbabilities(torch.autograd.Function):  # type: ignore[misc]
+    """`_Probabilities` of a `model` that holds the values of `weight`, with its gradient too."""
+
+    @staticmethod
+    def forward(ctx: Any, inputs: Any, weight: Any, model: Model, gradient: WeightGradient) -> Any:
+        rows, ctx.devices = model.check_inputs(as_array(inputs)), (inputs.device, weight.device)
+        parts = list(gradient.chunks(model, rows))
+        if len(parts) == 1:
+            values, kept = gradient.linearize(model, rows)
+            ctx.pullbacks = lambda: [(parts[0], kept)]
+        else:
+            # The states of a large batch are computed again, and not held.
+            values = model.probabilities(rows)
+            ctx.pullbacks = lambda: ((p, gradient.linearize(model, rows[p])[1]) for p in parts)
+        return torch.from_numpy(values.clip(0, 1))
+
+    @staticmethod
+    @torch.autograd.function.once_differentiable  # type: ignore[untyped-decorator]
+    def backward(ctx: Any, upstream: Any) -> Any:
+        cotangents, in_inputs, in_weights = as_array(upstream), [], 0
+        for part, pull in ctx.pullbacks():
+            term, in_features = pull(cotangents[part])
+            in_weights += term
+            if ctx.needs_input_grad[0]:
+                in_inputs.append(torch.from_numpy(in_features()))
+        return (
+            torch.cat(in_inputs).to(ctx.devices[0]) if in_inputs else None,
+            torch.from_numpy(in_weights).to(ctx.devices[1]),
+            None,
+            None,
+        )
 
 
 class _WeightedModel:
@@ -59,10 +83,12 @@ class _WeightedModel:
         weights = as_array(weight)
         if not np.array_equal(weights, self._model.weights):
             self._model = replace(self._model, weights=weights)
-        return _Probabilities.apply(inputs, weight, self._model, self)
+        if weight.requires_grad and torch.is_grad_enabled():
+            return _TrainedProbabilities.apply(inputs, weight, self._model, self._gradient)
+        return _Probabilities.apply(inputs, self._model)
 
     @cached_property
-    def differentiate(self) -> WeightGradient:
+    def _gradient(self) -> WeightGradient:
         return WeightGradient(self._model)
 
 
@@ -101,7 +127,7 @@ class ClassifierModule(torch.nn.Module):  # type: ignore[misc]
             return self.forward(inputs[None])[0]
         rows = inputs.flatten(1)
         if self.weight is None:
-            probabilities = _Probabilities.apply(rows, None, scorer_of(self._clf), None)
+            probabilities = _Probabilities.apply(rows, scorer_of(self._clf))
         else:
             probabilities = self._weighted(rows, self.weight)
         dtype = inputs.dtype if inputs.is_floating_point() else torch.get_default_dtype()

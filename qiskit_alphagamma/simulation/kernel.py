@@ -4,6 +4,7 @@ One sample at a time runs through the whole tape, so its state stays in the near
 is two rows of `work`, real then imaginary, so that eight amplitudes fill two registers.
 """
 
+import threading
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -41,6 +42,15 @@ _LANE_QUBITS = 3
 _CACHED = 2**14
 # A larger state leaves the cache between passes.
 _PREFETCHED = 2**17
+# Up to this many amplitudes each thread keeps its `work`: fresh pages take a sixth of a deep run.
+_KEPT_DIM = 2**20
+
+
+class _Kept(threading.local):
+    memory: Array = np.empty(0)
+
+
+_kept = _Kept()
 
 
 def memory_for(dim: int, kept_tables: int) -> Array:
@@ -50,7 +60,12 @@ def memory_for(dim: int, kept_tables: int) -> Array:
     height = _HEIGHT + 2 * kept_tables
     if dim < LANES:
         return np.zeros(height * LANES + LANES)
-    return np.empty(height * (dim + 9 * LANES) + LANES)
+    size = height * (dim + 9 * LANES) + LANES
+    if dim > _KEPT_DIM:
+        return np.empty(size)
+    if len(_kept.memory) < size:
+        _kept.memory = np.empty(size)
+    return _kept.memory[:size]
 
 
 @inlined

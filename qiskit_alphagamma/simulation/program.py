@@ -14,6 +14,8 @@ from .gates import Gate, Noise, Rotation
 from .networks.contraction import Contraction
 from .statevector import StatevectorSimulator
 
+_NEEDS_STATE = "This needs the whole state, and the circuit"
+
 
 class Program:
     """`gates` on a register. It holds no weights, so retraining compiles nothing again."""
@@ -22,13 +24,30 @@ class Program:
         self.num_qubits, self.gates, self.angles = num_qubits, gates, angles
         self.is_noisy = any(isinstance(gate, Noise) for gate in gates)
         self._cones: dict[tuple[Qubits, Qubits | None], tuple[Qubits, Program]] = {}
+        self._joined: dict[Program, StatevectorSimulator] = {}
         #: Those of the networks that end in this program.
         self.contractions: dict[tuple[object, ...], Contraction] = {}
 
     @cached_property
     def statevector(self) -> StatevectorSimulator:
-        require_width(self.num_qubits, "This needs the whole state, and the circuit")
+        require_width(self.num_qubits, _NEEDS_STATE)
         return StatevectorSimulator(self.num_qubits, self.gates, self.angles.num_row_sources)
+
+    def gates_after(self, head: Program) -> list[Gate]:
+        """The gates, with their sources numbered after those of `head`."""
+        first = head.angles.num_sources
+        return [
+            gate._replace(source=gate.source + first) if isinstance(gate, Rotation) else gate
+            for gate in self.gates
+        ]
+
+    def statevector_after(self, head: Program) -> StatevectorSimulator:
+        """`head`, on the same register, and then this program, in one run."""
+        if head not in self._joined:
+            require_width(self.num_qubits, _NEEDS_STATE)
+            gates, rows = (*head.gates, *self.gates_after(head)), head.angles.num_row_sources
+            self._joined = {head: StatevectorSimulator(self.num_qubits, gates, rows)}
+        return self._joined[head]
 
     @cached_property
     def density(self) -> DensitySimulator:

@@ -15,7 +15,7 @@ from ..operators.local import locate, restrict
 from ..operators.registers import positions
 from ..operators.representations import superoperator_of
 from ..operators.stages import Depolarizer, LocalChannel, Stage
-from .gates import Fixed, Gate, Noise, Rotation
+from .gates import Fixed, Noise
 from .program import Program
 
 # Up to this width, any stage can be written out as a superoperator in no time.
@@ -73,13 +73,6 @@ class Remainder:
     def pre_gates(self) -> list[Fixed | Noise]:
         spares = enumerate(self.pre, self.program.num_qubits)
         return [gate for spare, stage in spares for gate in _stage_gates(stage, spare)]
-
-    def ansatz_gates(self, first_source: int) -> list[Gate]:
-        """The program's gates, with their sources numbered from `first_source` on."""
-        return [
-            gate._replace(source=gate.source + first_source) if isinstance(gate, Rotation) else gate
-            for gate in self.program.gates
-        ]
 
 
 def _moved(stage: Stage, register: Qubits) -> Stage:

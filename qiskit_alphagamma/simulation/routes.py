@@ -93,7 +93,7 @@ def contraction_of(
     key = head, observables.qubits, observables.paulis, len(pre), *fixed, *cores
     kept = rest.program.contractions
     if (found := kept.get(key)) is None:
-        gates = [*head.gates, *pre, *rest.ansatz_gates(head.angles.num_sources), *last]
+        gates = [*head.gates, *pre, *rest.program.gates_after(head), *last]
         found = Contraction(gates, observables, head.angles.num_row_sources, rival)
         if len(kept) >= _KEPT_CONTRACTIONS:
             kept.clear()

@@ -98,6 +98,11 @@ class UnitaryStage(CircuitStage):
         rows = _no_features(len(vectors))
         return self.program.statevector.run(rows, self._shared, vectors, reverse=True)
 
+    def forward_after(self, head: Program, rows: Array, shared: Array) -> Array:
+        """`forward` of the states that `head` makes of zero, at these values of its sources."""
+        simulator = self.program.statevector_after(head)
+        return simulator.run(rows, np.concatenate([shared, self._shared]), None)
+
     def inverse(self) -> Inverse:
         return Inverse(self)
 

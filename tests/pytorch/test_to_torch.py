@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 from qiskit import QuantumCircuit
 from qiskit.circuit import ParameterVector
-from qiskit.circuit.library import efficient_su2, zz_feature_map
+from qiskit.circuit.library import CHGate, efficient_su2, zz_feature_map
 from qiskit.quantum_info import Statevector
 from qiskit_aer.noise import amplitude_damping_error
 
@@ -36,6 +36,7 @@ MODELS = {
     "amplitudes": lambda: plain(ag.amplitude_encoding(3)),
     "noisy": lambda: plain().with_noise(amplitude_damping_error(0.2), order="pre"),
     "re-uploading": reuploading,
+    "amplitudes and gates": lambda: plain(ag.amplitude_encoding(3).compose(CHGate())),
 }
 
 
@@ -47,6 +48,17 @@ def test_gradients_in_inputs_and_weights(rng, name):
     assert torch.autograd.gradcheck(
         lambda x, w: torch.func.functional_call(module, {"weight": w}, x), (inputs, weight)
     )
+
+
+def test_a_batch_too_large_to_hold_has_the_gradients_of_its_parts(rng):
+    module = ag.to_torch(plain(zz_feature_map(10, reps=1)))
+    inputs = torch.tensor(rng.normal(size=(600, 10)), requires_grad=True)
+
+    def gradients(size):
+        loss = sum(module(part)[:, 0].sum() for part in inputs.split(size))
+        return torch.autograd.grad(loss, (inputs, module.weight))
+
+    torch.testing.assert_close(gradients(600), gradients(50))
 
 
 def test_outputs_are_qiskits_log_probabilities_in_the_inputs_precision(rng):
