@@ -49,6 +49,16 @@ class Eigenstates:
         shares /= shares.sum(axis=0)
         return shares if abs(reachable @ shares - targets).max() <= _REACHED else None
 
+    def corners(self) -> Eigenstates:
+        """Without the states whose class probabilities a mixture of the others has too."""
+        kept = list(range(len(self.states)))
+        for index in kept.copy():
+            others = [other for other in kept if other != index]
+            rest = Eigenstates(self.states[others], self.table[:, others], self.mean)
+            if others and rest.mixtures(1, self.table[:, [index]]) is not None:
+                kept = others
+        return Eigenstates(self.states[kept], self.table[:, kept], self.mean)
+
     def fairest(self, alpha: float) -> Array:
         """The distribution over the states under which the least likely class is most likely."""
         from scipy.optimize import linprog

@@ -22,18 +22,6 @@ from .samples import FittingData, Margin
 MAX_OUTCOME_UNKNOWNS = 2**14
 
 
-def _measure_prepare(
-    downstream: Downstream, data: FittingData, alpha: float, outcomes: Array, outside: Array
-) -> MeasurePrepare:
-    """The channel that measures `outcomes` and prepares the joint eigenstates, less unused ones."""
-    assert downstream.eigenstates is not None
-    used = outcomes.any(axis=(1, 2)) | (outside > 0)
-    measurement = data.effects(outcomes[used], outside[used])
-    return MeasurePrepare(
-        alpha, measurement, downstream.eigenstates.states[used], downstream.qubits
-    )
-
-
 def binding_floor(downstream: Downstream, alpha: float, floor: float) -> float | None:
     return floor if floor > downstream.natural_floors(alpha).min() + FLOOR_TOLERANCE else None
 
@@ -71,7 +59,8 @@ def outcome_route(
 ) -> tuple[MeasurePrepare, Solution]:
     """A measurement with one outcome for each joint eigenstate, as readout error needs."""
     assert downstream.eigenstates is not None
-    table, fairest = downstream.eigenstates.reachable(alpha), downstream.eigenstates.fairest(alpha)
+    corners = downstream.eigenstates.corners()
+    table, fairest = corners.reachable(alpha), corners.fairest(alpha)
     binding, dim = binding_floor(downstream, alpha, floor), data.operators.shape[1]
     unknowns = len(fairest) * dim**2
     what = f"A measurement of {len(fairest)} outcomes in {dim} dimensions"
@@ -92,5 +81,7 @@ def outcome_route(
         outcomes = blocks.swapaxes(1, 2)
     outcomes = data.levelled(outcomes, fairest)
     effects = np.tensordot(table, outcomes, 1)
-    stage = _measure_prepare(downstream, data, alpha, outcomes, fairest)
+    used = outcomes.any(axis=(1, 2)) | (fairest > 0)
+    measurement = data.effects(outcomes[used], fairest[used])
+    stage = MeasurePrepare(alpha, measurement, corners.states[used], downstream.qubits)
     return stage, Solution(effects, value_of(goal, effects), found.bound)

@@ -32,5 +32,8 @@ def robust_optimum(readout, alpha, gamma, attacks, labels, weights, temperature,
     penalty = cp.sum_squares(cp.real(centred)) + cp.sum_squares(cp.imag(centred))
     problem = cp.Problem(cp.Maximize(-weights @ worst - ridge * penalty), constraints)
     problem.solve(solver="CLARABEL", tol_feas=1e-7, tol_gap_abs=1e-7, tol_gap_rel=1e-7)
+    if problem.status != "optimal":
+        # Clarabel stalls on about one problem in a hundred.
+        problem.solve(solver="SCS", eps_abs=1e-8, eps_rel=1e-8)
     assert problem.status == "optimal"
     return problem.value
