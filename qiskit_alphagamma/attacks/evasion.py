@@ -167,7 +167,8 @@ def pgd(
     scorer, inputs, goal = attack.scorer, attack.inputs, attack.goal
     points, order = np.empty((len(attack.budgets), *inputs.shape)), np.argsort(attack.budgets)
 
-    leads = np.empty(points.shape[:2])
+    leads, widest = np.empty(points.shape[:2]), attack.threat.at(max(attack.budgets))
+    clean, steepest = steepest_direction(scorer, widest, inputs, goal, rng)
 
     def improve(index: int, rows: Array, restarts: int) -> None:
         if len(rows := rows[leads[index, rows] <= DECISIVE_LEAD]) and attack.budgets[index]:
@@ -181,6 +182,7 @@ def pgd(
                 restarts=restarts,
                 rng=rng,
                 known=Found(known, leads[index, rows]),
+                first=(clean[rows], steepest[rows]),
             )
 
     best, samples = (inputs, goal.lead(scorer.probabilities(inputs))), np.arange(len(inputs))

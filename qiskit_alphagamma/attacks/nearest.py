@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ..classifiers.scorer import Scorer
+from ..classifiers.scorer import STEEPEST, Scorer
 from ..classifiers.threat import MAX_BUDGET, Threat
 from ..operators.arrays import Array, one_hot
 from .projection import direction, project, random_offsets
@@ -17,8 +17,6 @@ _OVERSHOOT = 1e-3
 _HALVINGS, _FIRST_SHARE = 12, 1 / 8
 # The first budget, where nothing tells the features' units.
 _SMALL = 1e-6
-# Stands for an infinite slope, and its square does not overflow.
-_STEEPEST = 1e100
 
 
 class Nearest:
@@ -100,8 +98,7 @@ class Nearest:
         for step in range(_STEPS):
             probabilities, gradient = scorer.gradient(points, lambda _, part: coefficients[part])
             self._keep(rows, points, probabilities)
-            # A slope is infinite on the edge of an angle's domain.
-            gradient = np.nan_to_num(gradient, posinf=_STEEPEST, neginf=-_STEEPEST)
+            gradient = np.nan_to_num(gradient, posinf=STEEPEST, neginf=-STEEPEST)
             unit = direction(threat, points, gradient)
             rate = np.vecdot(gradient, unit)
             lead = -np.vecdot(probabilities, coefficients)

@@ -169,17 +169,19 @@ def search(
     restarts: int,
     rng: np.random.Generator,
     known: Found | None = None,
+    first: tuple[Array, Array] | None = None,
     stop_early: bool = True,
 ) -> Found:
     """The best point found that `threat` allows for each input, no worse than FGSM's.
 
-    It goes on from what is `known`, if given, and else from the inputs themselves.
+    It goes on from what is `known`, if given, and else from the inputs themselves. `first` is
+    their `steepest_direction`, where the caller has that already.
     Runs go in rounds of growing size, each on the samples that are still standing. Without
     `stop_early` they all are, and the search is for the worst point and not the first that will do.
     """
     enough = DECISIVE_LEAD if stop_early else np.inf
     sure = enough + scorer.sampling_error
-    clean, steepest = steepest_direction(scorer, threat, inputs, goal, rng)
+    clean, steepest = first or steepest_direction(scorer, threat, inputs, goal, rng)
     if known is None:
         exact = scorer.probabilities(inputs) if scorer.sampling_error else clean
         known = Found(inputs, goal.lead(exact))

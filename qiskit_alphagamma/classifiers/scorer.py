@@ -15,6 +15,8 @@ from ..operators.arrays import Array
 Cotangent: TypeAlias = Callable[[Array, slice], Array]
 #: Below this, a probability is rounding error.
 LEAST_PROBABILITY = 1e-15
+#: Stands for the infinite slope on the edge of an angle's domain. Its square does not overflow.
+STEEPEST = 1e100
 
 
 class Scorer(ABC):

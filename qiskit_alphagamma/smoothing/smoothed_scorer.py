@@ -9,9 +9,10 @@ from typing import Any
 
 import numpy as np
 
-from ..classifiers.scorer import Cotangent, Scorer
+from ..classifiers.scorer import STEEPEST, Cotangent, Scorer
 from ..inputs import ColumnNames
 from ..operators.arrays import Array, chunks, leads
+from ..operators.effects import Pullback
 from ..operators.tolerances import TIE_TOLERANCE
 from ..statistics import top_two
 from .feature_noise import FeatureNoise, Purpose
@@ -99,7 +100,7 @@ class SmoothedScorer(Scorer):
         shares, gradient = np.empty((len(inputs), self.num_classes)), np.empty(inputs.shape)
         for rows in chunks(len(inputs), self._first_block.size):
             copies = self.noise.copies(inputs[rows], self._first_block)
-            values, valid = self._scores(copies)
+            values, pull = self._linearize(copies)
             winner = values.mean(axis=1).argmax(axis=1).repeat(_BLOCK)
             lead = leads(values.reshape(len(winner), -1), winner).reshape(-1, _BLOCK, 1)
             tau = _SOFTNESS * np.sqrt(np.mean(lead**2, axis=1, keepdims=True)) + TIE_TOLERANCE
@@ -108,12 +109,9 @@ class SmoothedScorer(Scorer):
             shares[rows] = soft.mean(axis=1)
             wanted = cotangent(shares[rows], rows)[:, None]
             pulled = soft * (wanted - np.vecdot(wanted, soft)[..., None]) / tau
-            slopes = np.zeros(copies.shape)
-            if valid.any():
-                slopes[valid] = self._base_gradient(copies[valid], pulled[valid])
             # A feature that the bounds hold does not follow the input.
             free = (copies > self.noise.low) & (copies < self.noise.high) | (self.noise.scale == 0)
-            gradient[rows] = np.mean(np.nan_to_num(slopes) * free, axis=1)
+            gradient[rows] = np.mean(np.nan_to_num(pull(pulled)) * free, axis=1)
         return shares, gradient
 
     def training_copies(self, inputs: Array, draws: int, rng: np.random.Generator) -> Array:
@@ -131,24 +129,43 @@ class SmoothedScorer(Scorer):
         normals = rng.standard_normal((_BLOCK // 2, self.num_features))
         return np.concatenate([normals, -normals])
 
-    def _base_gradient(self, points: Array, coefficients: Array) -> Array:
-        return self.base.gradient(points, lambda _, rows: coefficients[rows])[1]
+    def _is_valid(self, copies: Array) -> Array:
+        """Which of the `copies` (N, D, F) the base can score."""
+        undefined = self.undefined(copies.reshape(-1, self.num_features))
+        valid = ~undefined.any(axis=1) if undefined.any() else np.ones(len(undefined), bool)
+        return valid.reshape(copies.shape[:2])
 
-    def _scores(self, copies: Array) -> tuple[Array, Array]:
-        """The base's probabilities (N, D, K), all equal where it has none; and where it has."""
-        points = copies.reshape(-1, self.num_features)
-        undefined = self.undefined(points)
-        valid = ~undefined.any(axis=1) if undefined.any() else np.ones(len(points), bool)
-        if valid.all():
-            values = self.base.probabilities(points)
-        else:
-            values = np.full((len(points), self.num_classes), 1 / self.num_classes)
-            if valid.any():
-                values[valid] = self.base.probabilities(points[valid])
-        return values.reshape(*copies.shape[:2], -1), valid.reshape(copies.shape[:2])
+    def _even(self, copies: Array) -> Array:
+        return np.full((*copies.shape[:2], self.num_classes), 1 / self.num_classes)
+
+    def _scores(self, copies: Array) -> Array:
+        """The base's probabilities (N, D, K), all equal where it has none."""
+        if (valid := self._is_valid(copies)).all():
+            points = copies.reshape(-1, self.num_features)
+            return self.base.probabilities(points).reshape(*valid.shape, -1)
+        values = self._even(copies)
+        if valid.any():
+            values[valid] = self.base.probabilities(copies[valid])
+        return values
+
+    def _base_gradient(self, copies: Array, coefficients: Array) -> tuple[Array, Array]:
+        """`_scores`, and the gradients (N, D, F) for the `coefficients` (N, D, K)."""
+        values, slopes = self._even(copies), np.zeros(copies.shape)
+        if (valid := self._is_valid(copies)).any():
+            own = coefficients[valid]
+            values[valid], slopes[valid] = self.base.gradient(copies[valid], lambda _, r: own[r])
+        return values, slopes
+
+    def _linearize(self, copies: Array) -> tuple[Array, Pullback]:
+        if self.num_classes > 2:
+            return self._scores(copies), lambda c: self._base_gradient(copies, c)[1]
+        # Every gradient is a multiple of that of the second class, so one run gives all.
+        values, slopes = self._base_gradient(copies, np.tile([0.0, 1.0], (*copies.shape[:2], 1)))
+        finite = np.nan_to_num(slopes, posinf=STEEPEST, neginf=-STEEPEST)
+        return values, lambda c: np.diff(c) * finite
 
     def _tally(self, copies: Array) -> Array:
         # With the classes first, every reduction runs over long rows.
-        values = np.ascontiguousarray(np.moveaxis(self._scores(copies)[0], 2, 0))
+        values = np.ascontiguousarray(np.moveaxis(self._scores(copies), 2, 0))
         wins = values >= values.max(axis=0) - TIE_TOLERANCE
         return np.count_nonzero(wins & (wins.sum(axis=0) == 1), axis=2).T
