@@ -8,7 +8,7 @@ import numpy as np
 from ..classifier import QuantumClassifier, from_specification, model_of, specification_of
 from ..classifiers.model import Model
 from ..counts import Origin
-from ..importers.probes import EXACT, NUM_PROBES, probe_inputs
+from ..importers.probes import EXACT, NUM_PROBES, agree
 from ..operators.arrays import Array, directions_of
 from ..smoothing.smoothed import SmoothedClassifier, base_of
 
@@ -35,9 +35,9 @@ def _difference(given: Any, ran: Any, X: Any) -> str | None:
         return "other noise on its features"
     if _input_size(models[0]) != _input_size(models[1]):
         return "other inputs"
-    inputs = _probes(models[1]) if X is None else models[1].check_encodable(X)
-    inputs = inputs[:: -(-len(inputs) // NUM_PROBES)]
-    if abs(models[0].probabilities(inputs) - models[1].probabilities(inputs)).max() > EXACT:
+    inputs = _probes(models) if X is None else models[1].check_encodable(X)
+    inputs = inputs[:: -(-len(inputs) // NUM_PROBES) or 1]
+    if not agree(models[0].probabilities(inputs), models[1].probabilities(inputs), EXACT):
         return "other gates, weights, preprocessing or fitted channels"
     return None
 
@@ -64,9 +64,10 @@ def _input_size(model: Model) -> tuple[str, int]:
     )
 
 
-def _probes(model: Model) -> Array:
-    if model.num_features is not None:
-        return probe_inputs(model)
-    return directions_of(np.random.default_rng(0).normal(size=(2, 2 << model.num_qubits))).view(
-        complex
-    )
+def _probes(models: list[Model]) -> Array:
+    """States, or features of many sizes at which all `models` are defined."""
+    rng, count = np.random.default_rng(0), models[0].num_features
+    if count is None:
+        return directions_of(rng.normal(size=(2, 2 << models[0].num_qubits))).view(complex)
+    inputs = np.geomspace(0.1, 100, NUM_PROBES)[:, None] * rng.random((NUM_PROBES, count))
+    return inputs[~np.any([model.undefined(inputs) for model in models], axis=(0, 2))]

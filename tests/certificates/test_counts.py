@@ -2,6 +2,8 @@ import pickle
 
 import numpy as np
 import pytest
+from qiskit import QuantumCircuit
+from qiskit.circuit import Parameter
 from qiskit.circuit.library import real_amplitudes
 from qiskit.primitives import BitArray
 from qiskit_aer import AerSimulator
@@ -203,6 +205,14 @@ def test_counts_of_another_classifier_are_refused_without_their_inputs(encoding)
     ):
         with pytest.raises(ValueError, match=f"another classifier.*{cause}"):
             ag.certify_counts(counts, metric="trace", classifier=other)
+
+
+def test_a_copy_is_accepted_where_no_random_input_is_defined():
+    encoding = QuantumCircuit(1)
+    encoding.ry((Parameter("x") + 500).arccos(), 0)
+    counts = ag.sample(ag.QuantumClassifier(encoding), [[-500.9]], shots=500, seed=0)
+    proof = ag.certify_counts(counts, metric="trace", classifier=ag.QuantumClassifier(encoding))
+    assert proof.predicted.tolist() == [1]
 
 
 def test_features_that_were_not_run_are_refused(iris):

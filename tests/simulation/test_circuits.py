@@ -218,3 +218,20 @@ def endless(circuit):
 def test_what_cannot_be_simulated_is_refused_by_name(build, cause):
     with pytest.raises(ValueError, match=cause):
         refused(build)
+
+
+def test_a_deep_circuit_of_twelve_qubits_with_weights_on_both_sides(rng):
+    ansatz, x, w = ag.strongly_entangling_layers(12, 7), ParameterVector("x", 12), Parameter("w")
+    circuit = QuantumCircuit(12)
+    for qubit, feature in enumerate(x):
+        circuit.rx(w.sin() * qubit, qubit)
+        circuit.ry(w * feature + x[0] * x[1], qubit)
+    circuit.compose(ansatz, inplace=True)
+    trained, X = [*ansatz.parameters, w], rng.normal(size=(2, 12))
+    clf = ag.QuantumClassifier.from_circuit(
+        circuit, x, trained, None, readout=ag.Readout.qubits([7, 2])
+    )
+    for weights in rng.normal(size=(2, len(trained))):
+        values = [dict(zip([*x, *trained], [*row, *weights], strict=True)) for row in X]
+        expected = [Statevector(circuit.assign_parameters(v)).probabilities([7, 2]) for v in values]
+        np.testing.assert_allclose(clf.with_weights(weights).predict_proba(X), expected, atol=1e-12)
