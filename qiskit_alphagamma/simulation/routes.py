@@ -13,6 +13,7 @@ from ..operators.limits import (
     MAX_MULTIPLICATIONS,
     MAX_QUBITS,
     MAX_TENSOR_BYTES,
+    LimitError,
     format_bytes,
 )
 from ..operators.local import locate
@@ -107,7 +108,7 @@ def _fits(contraction: Contraction) -> bool:
     )
 
 
-def _refusal(head: Program, rest: Remainder, contraction: Contraction | None) -> ValueError:
+def _refusal(head: Program, rest: Remainder, contraction: Contraction | None) -> LimitError:
     width = head.num_qubits
     if width > MAX_QUBITS and not (head.is_noisy or rest.needs_full_matrices):
         states = f"A state of them takes {format_bytes(16 * 2**width)}; the limit is {MAX_QUBITS}"
@@ -125,7 +126,7 @@ def _refusal(head: Program, rest: Remainder, contraction: Contraction | None) ->
             f"tensor; the limits are 10^{len(str(MAX_MULTIPLICATIONS)) - 1} and "
             f"{format_bytes(MAX_TENSOR_BYTES)}"
         )
-    return ValueError(
+    return LimitError(
         f"The classifier is too costly to simulate exactly. {width} qubits can affect what it "
         f"measures. {states} qubits. {network}. Use fewer layers, or gates between near "
         "neighbours, or measure fewer qubits."
@@ -136,7 +137,7 @@ def cheaper_contraction(head: Program, rest: Remainder) -> tuple[Contraction, Ob
     """The contraction of the encoding `head` and the `rest`, unless whole states are cheaper.
 
     Raises:
-        ValueError: If both are too costly.
+        LimitError: If both are too costly.
     """
     if head.num_qubits <= _ALWAYS_QUICK_QUBITS and not (
         head.is_noisy or rest.pre or rest.program.is_noisy

@@ -4,7 +4,13 @@ import numpy as np
 import pytest
 from qiskit import QuantumCircuit, transpile
 from qiskit.circuit import ParameterVector
-from qiskit.circuit.library import CXGate, PermutationGate, StatePreparation, UCRYGate
+from qiskit.circuit.library import (
+    CXGate,
+    PermutationGate,
+    StatePreparation,
+    UCRYGate,
+    efficient_su2,
+)
 from qiskit.quantum_info import (
     DensityMatrix,
     SparsePauliOp,
@@ -187,6 +193,20 @@ def test_a_channel_on_twelve_qubits(rng):
 def test_a_wide_circuit_without_noise_is_sampled_at_once(rng):
     clf, X = classifier(rng, num_qubits=14, readout=ag.Readout.observable("X" * 14))
     assert_run_in_aer(clf, X, 20_000)
+
+
+def test_a_circuit_too_deep_for_a_tensor_network_is_sampled_in_aer(rng):
+    scrambler = efficient_su2(13, reps=5, entanglement="circular")
+    scrambler.assign_parameters(rng.normal(size=scrambler.num_parameters), inplace=True)
+    # With its inverse, the ansatz does nothing, so qubit 0 alone gives the right answer.
+    ansatz = scrambler.compose(scrambler.inverse())
+    clf = ag.QuantumClassifier(ag.angle_encoding(13), ansatz)
+    noisy = clf.with_noise(amplitude_damping_error(0.3), order="pre")
+    X = np.full((1, 13), 2.0)
+    with pytest.raises(ValueError, match="too costly"):
+        noisy.predict_proba(X)
+    one = 0.7 * np.sin(1.0) ** 2
+    assert_drawn_from(ag.sample(noisy, X, shots=300, seed=0), [[1 - one, one]])
 
 
 def parity_under(noise, num_qubits):
