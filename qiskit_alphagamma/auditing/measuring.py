@@ -60,7 +60,8 @@ class DefenceResult:
         proofs: What was spent on them: ``"radii"`` for a search of each radius, ``"headline"`` for
             a full proof at the headline budget alone, or ``"quick"`` for the first bound alone.
         adversarial: The attack's input for each sample at the headline budget, shape (N, features).
-            None where the metric is one of states, as is the next.
+            None where the metric is one of states, as are the next two.
+        adversarial_labels: The label that each of those gets, under the noise of any ``backend``.
         reliance: Each feature's mean share in the lead that a first step of the attack takes.
         two_qubit_gates: In one shot: on the ``backend``, or else CNOTs where all qubits are
             connected. Infinite where :func:`deploy` cannot build the measurement. All that follows
@@ -84,6 +85,7 @@ class DefenceResult:
     proofs: str = "radii"
     same_as: str | None = None
     adversarial: Array | None = None
+    adversarial_labels: Array | None = None
     reliance: Array | None = None
     two_qubit_gates: float = math.nan
     alpha: float = math.nan
@@ -173,6 +175,7 @@ class Examination:
         shares = (losses / np.maximum(losses.sum(axis=1, keepdims=True), 1e-300)).sum(axis=0)
         found = {
             "adversarial": frozen(attack.inputs[headline].copy()),
+            "adversarial_labels": frozen(clf.predict(attack.inputs[headline])),
             "reliance": frozen(shares / (shares.sum() or 1)),
         }
         return {"fgsm": ~step.success, "pgd": ~attack.success}, found

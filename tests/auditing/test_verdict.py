@@ -8,6 +8,8 @@ from matplotlib.figure import Figure
 from qiskit import QuantumCircuit, transpile
 from qiskit.circuit import ParameterVector
 from qiskit.providers.fake_provider import GenericBackendV2
+from qiskit_aer import AerSimulator
+from qiskit_aer.noise import NoiseModel
 from qiskit_ibm_runtime.fake_provider import FakeManilaV2
 from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import make_pipeline
@@ -122,6 +124,22 @@ def test_the_verdict_names_a_better_row_that_could_not_compete():
 
 def test_the_luck_of_shots_does_not_recommend_depolarizing_noise():
     assert audit_on_a_device(two_turns(1), rows=["depolarizing"]).recommended == "unchanged"
+
+
+def test_examples_on_a_device_have_the_labels_of_its_model():
+    noise_model = NoiseModel()
+    noise_model.add_all_qubit_readout_error([[1, 0], [0.2, 0.8]])
+    clf, backend = two_turns(1), AerSimulator(noise_model=noise_model)
+    on_device = ag.deploy(clf, backend).classifier
+    # Readout error moves the boundary, so near it the two models disagree.
+    X = np.column_stack([np.linspace(1.1, 2.1, 101), np.ones(101)])
+    y = on_device.predict(X)
+    report = ag.audit(clf, X, y, held_out=(X, y), budget=0.05, rows=[], backend=backend, work=0)
+    result = report.defences["unchanged"]
+    broken = ~result.attacked[report.headline_index]
+    assert (clf.predict(result.adversarial[broken]) == y[broken]).any()
+    shown = ag.plot_examples(report, count=101, ax=Figure().subplots()).get_xticklabels()
+    assert sorted(text.get_text() for text in shown) == [f"{k}\n→ {1 - k}" for k in y[broken]]
 
 
 def test_examples_are_drawn_as_images_and_really_fool_the_model(rng):

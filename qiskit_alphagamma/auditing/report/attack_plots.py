@@ -58,7 +58,8 @@ def plot_examples(
         ax.set_axis_off()
         ax.text(0.5, 0.5, "The attack broke no sample.", ha="center", transform=ax.transAxes)
         return ax
-    predicted = result.classifier.predict(attacked[rows]).tolist()
+    assert result.adversarial_labels is not None
+    predicted = result.adversarial_labels[rows].tolist()
     names = [
         f"{wrapped(str(old), 12)}\n→ {'no label' if old == new else wrapped(str(new), 12)}"
         for old, new in zip(report.labels[rows].tolist(), predicted, strict=True)
