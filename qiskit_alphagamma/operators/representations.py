@@ -20,8 +20,7 @@ def superoperator_of(stage: Stage) -> Array:
 def choi_matrix(stage: Stage) -> Array:
     """The Choi matrix of `stage` on its own qubits, input first."""
     dim = 2 ** len(stage.qubits)
-    images = stage.act(np.eye(dim**2, dtype=complex).reshape(-1, dim, dim))
-    return images.reshape([dim] * 4).swapaxes(1, 2).reshape(dim**2, dim**2)
+    return superoperator_of(stage).reshape([dim] * 4).swapaxes(0, 3).reshape(dim**2, dim**2)
 
 
 def kraus_operators(stage: Stage) -> Array:
